@@ -1,0 +1,71 @@
+"""The three stores, with their servers at default settings, emptied for each trial."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tests import servers
+
+NAMES = ("sqlite", "postgres", "redis")
+
+
+class Store:
+    name: str
+    title: str
+
+    def empty(self, folder: Path) -> str:
+        """Drop what the last trial left, and return the URL of an empty store."""
+        raise NotImplementedError
+
+    def after_fill(self) -> None:
+        """Do the upkeep that a server would have done had the backlog built up slowly."""
+
+
+class SQLite(Store):
+    name, title = "sqlite", "SQLite"
+
+    def empty(self, folder: Path) -> str:
+        return f"sqlite:///{folder}/bench.db"
+
+
+class Postgres(Store):
+    name, title = "postgres", "PostgreSQL"
+
+    def __init__(self, server: servers.Postgres) -> None:
+        self._server = server
+        self._url = f"{server.url.rpartition('/')[0]}/bench"
+
+    def empty(self, folder: Path) -> str:
+        for statement in (
+            "drop database if exists bench with (force)",
+            "create database bench",
+            "checkpoint",
+        ):
+            self._server.sql(statement)
+        return self._url
+
+    def after_fill(self) -> None:
+        self._server.sql("analyze", url=self._url)
+
+
+class Redis(Store):
+    name, title = "redis", "Redis"
+
+    def __init__(self, server: servers.Redis) -> None:
+        self._server = server
+
+    def empty(self, folder: Path) -> str:
+        if (reply := self._server.ask("FLUSHALL")) != "+OK":
+            raise servers.ServerError(f"Redis refused FLUSHALL: {reply}")
+        return self._server.url
+
+
+@contextmanager
+def running(names: Sequence[str]) -> Iterator[list[Store]]:
+    with ExitStack() as stack:
+        start = {
+            "sqlite": SQLite,
+            "postgres": lambda: Postgres(stack.enter_context(servers.postgres())),
+            "redis": lambda: Redis(stack.enter_context(servers.redis())),
+        }
+        yield [start[name]() for name in NAMES if name in names]

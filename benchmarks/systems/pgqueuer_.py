@@ -1,0 +1,35 @@
+import asyncpg
+from pgqueuer import AsyncpgDriver, Queries, QueueManager
+
+from benchmarks.probe import CONCURRENCY, URL, hit
+
+queries: Queries
+
+
+async def connect():
+    global queries
+    queries = Queries(AsyncpgDriver(await asyncpg.connect(URL)))
+
+
+async def install():
+    await queries.install()
+
+
+async def enqueue(number):
+    await queries.enqueue("job", b"%d" % number)
+
+
+async def enqueue_many(numbers):
+    count = len(numbers)
+    await queries.enqueue(["job"] * count, [b"%d" % n for n in numbers], [0] * count)
+
+
+async def work():
+    await connect()
+    manager = QueueManager(queries)
+
+    @manager.entrypoint("job")
+    async def job(entry):
+        hit(int(entry.payload))
+
+    await manager.run(batch_size=CONCURRENCY or 500)
