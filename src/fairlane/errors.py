@@ -1,0 +1,132 @@
+"""Every error that Fairlane raises, and the two that a job raises to steer itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fairlane.model.details import Failure
+
+
+class FairlaneError(Exception):
+    """The base of Fairlane's errors."""
+
+
+class InvalidOption(FairlaneError, ValueError, TypeError):
+    """An option, setting or URL that cannot be used."""
+
+
+class InvalidArguments(FairlaneError, TypeError, ValueError):
+    """Arguments that do not fit the task's signature, or that would not arrive intact."""
+
+
+class InvalidResult(FairlaneError, TypeError, ValueError):
+    """A result that does not fit the task's return hint, or that would not arrive intact."""
+
+
+class PayloadTooLarge(FairlaneError, ValueError):
+    """Arguments or a result over the app's `max_payload`."""
+
+
+class MissingExtra(FairlaneError, ImportError):
+    """A store whose client library is not installed."""
+
+
+class UnknownTask(FairlaneError, LookupError):
+    """A task name that the app does not implement."""
+
+    def __init__(self, name: str, known: Iterable[str] = ()) -> None:
+        super().__init__(name)
+        self.name = name
+        self._known = list(known)
+
+    def __str__(self) -> str:
+        return f'Unknown task "{self.name}".{suggestion(self.name, self._known)}'
+
+
+class JobNotFound(FairlaneError, LookupError):
+    """No job has this id: it never existed, or it was deleted or pruned."""
+
+
+class JobFailed(FairlaneError):
+    """The job ended as `failed`. `error` describes its last failure."""
+
+    def __init__(self, job_id: str, error: Failure) -> None:
+        super().__init__(job_id, error)
+        self.job_id = job_id
+        self.error = error
+        if error.traceback:
+            self.add_note(error.traceback)
+
+    def __str__(self) -> str:
+        return f"Job {self.job_id} failed: {self.error}"
+
+
+class JobCancelled(FairlaneError):
+    """The job ended as `cancelled`."""
+
+    def __init__(self, job_id: str, reason: str) -> None:
+        super().__init__(job_id, reason)
+        self.job_id = job_id
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"Job {self.job_id} was cancelled: {self.reason}"
+
+
+class ResultTimeout(FairlaneError, TimeoutError):
+    """The job had not finished when the caller stopped waiting. It is unaffected."""
+
+
+class JobTimeout(FairlaneError, TimeoutError):
+    """Recorded for an attempt that was stopped because it outran its `timeout`."""
+
+
+class WorkerLost(FairlaneError):
+    """Recorded for a run whose process died."""
+
+
+class NotInJob(FairlaneError, RuntimeError):
+    """`fairlane.current()` was called outside a running job."""
+
+
+class WorkerError(FairlaneError):
+    """A worker cannot start, or cannot go on."""
+
+
+class StoreError(FairlaneError):
+    """The store refused something, and would refuse it again."""
+
+
+class StoreUnavailable(StoreError):
+    """The store did not answer in time. A write may or may not have been applied."""
+
+
+class UnsupportedFormat(StoreError):
+    """The store was written by a newer Fairlane."""
+
+
+class LeaseEnded(FairlaneError):
+    """The worker's lease was ended, so the store refuses its writes."""
+
+
+class Fail(FairlaneError):
+    """Raise in a job to fail it without a retry."""
+
+
+class Snooze(FairlaneError):
+    """Raise in a job to run it again after `delay`, at no cost in attempts."""
+
+    def __init__(self, delay: float | timedelta) -> None:
+        super().__init__(delay)
+        self.delay = delay
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(typed, list(known), n=1)
+    return f' Did you mean "{nearest[0]}"?' if nearest else ""

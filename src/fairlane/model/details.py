@@ -1,0 +1,107 @@
+"""What the engine keeps with a job beside its arguments: its own options, and its past."""
+
+from __future__ import annotations
+
+from traceback import format_exception
+from typing import Literal
+
+from msgspec import Struct, msgpack
+
+from fairlane.model.naming import qualified_name
+from fairlane.model.options import RetryPolicy
+
+MAX_MESSAGE = 2_000
+MAX_TRACEBACK = 16_000
+MAX_HISTORY = 50
+
+Outcome = Literal["succeeded", "failed", "snoozed", "cancelled", "interrupted", "lost"]
+
+
+class Failure(Struct, frozen=True, array_like=True):
+    """An exception, reduced to text that any store can keep."""
+
+    type: str
+    message: str
+    traceback: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+    @staticmethod
+    def of(error: BaseException) -> Failure:
+        try:
+            message = str(error)
+        except BaseException:
+            message = "<its __str__ raised>"
+        traceback = "".join(format_exception(error)) if error.__traceback__ else ""
+        return Failure(
+            printable(type(error).__name__, MAX_MESSAGE),
+            printable(message, MAX_MESSAGE),
+            printable(traceback, MAX_TRACEBACK),
+        )
+
+
+def lineage(kind: type[BaseException]) -> tuple[str, ...]:
+    """The names by which a retry policy can match an exception of this type."""
+    return tuple(map(qualified_name, kind.__mro__))
+
+
+def printable(text: str, limit: int) -> str:
+    """`text` with NUL and lone surrogates spelled out, and its middle cut to fit `limit`."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]} [{len(text) - limit:,} characters cut] {text[-limit // 2 :]}"
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
+class Run(Struct, array_like=True, gc=False):
+    """One entry of a job's history."""
+
+    attempt: int
+    outcome: Outcome
+    started: int
+    ended: int
+    worker: str
+    error: Failure | None = None
+
+
+class Progress(Struct, frozen=True, array_like=True):
+    done: float
+    total: float | None = None
+    note: str | None = None
+
+
+class Details(Struct, omit_defaults=True, gc=False):
+    history: list[Run] = []
+    attempts: int = 0
+    """How many attempts have ended and counted."""
+    forgiven: int = 0
+    """How many of those came before the last `retry()`, and no longer count against the policy."""
+    crashes: int = 0
+    crashes_alone: int = 0
+    progress: Progress | None = None
+    reason: str | None = None
+    """Why it was cancelled."""
+
+    retry: RetryPolicy | None = None
+    timeout: float | None = None
+    expires: int | None = None
+    has_expiry_timer: bool = False
+    scheduled_for: int | None = None
+    metadata: dict[str, str] = {}
+
+    def remember(self, run: Run) -> None:
+        self.history.append(run)
+        # The first run often shows the original cause, so it is the second that makes way.
+        del self.history[1 : max(1, len(self.history) - MAX_HISTORY + 1)]
+
+    def encode(self) -> bytes:
+        encoded = _encode(self)
+        return b"" if encoded == b"\x80" else encoded
+
+    @staticmethod
+    def decode(data: bytes) -> Details:
+        return _decode(data) if data else Details()
+
+
+_encode = msgpack.Encoder().encode
+_decode = msgpack.Decoder(Details).decode

@@ -1,0 +1,130 @@
+"""Lanes: the jobs that are interchangeable to the scheduler, and the keys that stores sort them by.
+
+A key reads `/q=mail/p=050/g=acme/t=shop.send/r=gpu/`. Stores treat it as opaque text. Each part is
+tagged and escaped, so no name can pose as another part, and a subtree is a prefix. The priority is
+stored as its distance below the highest, so that urgent lanes sort first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from fairlane.errors import InvalidOption
+
+HIGHEST_PRIORITY = 100
+DEFAULT = "default"
+# PostgreSQL cannot index an entry much over 2,700 bytes.
+MAX_KEY_BYTES = 2400
+
+_ESCAPES = {code: f"%{code:02X}" for code in (*range(0x20), 0x7F, *b"%/,")}
+
+
+def escape(text: str) -> str:
+    """`text` as one part of a lane's or a record's key."""
+    return text.translate(_ESCAPES)
+
+
+def check_name(option: str, value: object) -> str:
+    """The name of a queue, group, task or capability, checked."""
+    if not isinstance(value, str) or not value:
+        raise InvalidOption(f"{option} must be text that is not empty, not {value!r}.")
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise InvalidOption(f"{option} holds a lone surrogate, which is not text: {value!r}.") from None
+    return value
+
+
+def check_names(option: str, values: object) -> frozenset[str]:
+    """One name or several, checked."""
+    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+    return frozenset(check_name(option, value) for value in (values if several else [values]))  # type: ignore[attr-defined]
+
+
+class Lane(Struct, frozen=True, gc=False, cache_hash=True):
+    queue: str
+    priority: int
+    group: str
+    task: str
+    requires: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        key = f"{self.group_prefix}t={escape(self.task)}/"
+        if self.requires:
+            key += f"r={','.join(map(escape, self.requires))}/"
+        if len(key) > MAX_KEY_BYTES // 4 and len(key.encode()) > MAX_KEY_BYTES:
+            raise InvalidOption(
+                f"A job's queue, group, task and requires may take {MAX_KEY_BYTES:,} bytes together; "
+                f"these take {len(key.encode()):,}. Use shorter names."
+            )
+        return key
+
+    @property
+    def queue_prefix(self) -> str:
+        return f"/q={escape(self.queue)}/"
+
+    @property
+    def priority_prefix(self) -> str:
+        return f"{self.queue_prefix}p={HIGHEST_PRIORITY - self.priority:03}/"
+
+    @property
+    def group_prefix(self) -> str:
+        return f"{self.priority_prefix}g={escape(self.group)}/"
+
+    @staticmethod
+    def parse(key: str) -> Lane:
+        _, queue, priority, group, task, *rest = key.split("/")
+        requires = tuple(map(unquote, rest[0][2:].split(","))) if rest[0] else ()
+        return Lane(
+            unquote(queue[2:]),
+            HIGHEST_PRIORITY - int(priority[2:]),
+            unquote(group[2:]),
+            unquote(task[2:]),
+            requires,
+        )
+
+
+def past(prefix: str) -> str:
+    """A bound that sorts after every key that starts with `prefix`, which ends in a slash."""
+    return prefix[:-1] + "0"
+
+
+class LaneFilter(Struct, frozen=True):
+    """Picks lanes by queue, task, group and capability. `None` puts no condition on that part."""
+
+    queues: frozenset[str] | None = None
+    tasks: frozenset[str] | None = None
+    groups: frozenset[str] | None = None
+    capabilities: frozenset[str] | None = None
+
+    def accepts(self, lane: Lane) -> bool:
+        return (
+            (self.queues is None or lane.queue in self.queues)
+            and (self.tasks is None or lane.task in self.tasks)
+            and (self.groups is None or lane.group in self.groups)
+            and (self.capabilities is None or self.capabilities.issuperset(lane.requires))
+        )
+
+    def resume_after(self, key: str) -> str:
+        """Where a scan that has reached `key` goes on, leaping over the subtrees that cannot match."""
+        lane = Lane.parse(key)
+        if self.queues is not None and lane.queue not in self.queues:
+            return _next_wanted(key, "/q=", self.queues) or past("/")
+        if self.groups is not None and lane.group not in self.groups:
+            parent = lane.priority_prefix
+            return _next_wanted(key, f"{parent}g=", self.groups) or past(parent)
+        return key
+
+    def fragments(self) -> list[list[str]]:
+        """The filter as a store tests it: a key matches if it holds one fragment of each list."""
+        parts = (("q", self.queues), ("t", self.tasks), ("g", self.groups))
+        return [[f"/{tag}={escape(name)}/" for name in names] for tag, names in parts if names is not None]
+
+
+def _next_wanted(key: str, lead: str, names: Iterable[str]) -> str | None:
+    prefixes = (f"{lead}{escape(name)}/" for name in names)
+    return min((prefix for prefix in prefixes if prefix > key), default=None)

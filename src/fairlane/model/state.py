@@ -1,0 +1,28 @@
+"""A job's states: names for users, small integers for the stores and the hot path."""
+
+from enum import StrEnum
+from typing import Final
+
+
+class State(StrEnum):
+    SCHEDULED = "scheduled"
+    READY = "ready"
+    RUNNING = "running"
+    WAITING = "waiting"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+# These numbers are part of the stored format, and the stores' SQL and Lua spell out the first three.
+SCHEDULED: Final = 0
+READY: Final = 1
+RUNNING: Final = 2
+WAITING: Final = 3
+SUCCEEDED: Final = 4
+FAILED: Final = 5
+CANCELLED: Final = 6
+
+STATES: Final = tuple(State)
+UNFINISHED: Final = (SCHEDULED, READY, RUNNING, WAITING)
+FINISHED: Final = (SUCCEEDED, FAILED, CANCELLED)

@@ -1,0 +1,49 @@
+"""Commits many changes as one, so that a backend needs a single, set-based way to write."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from fairlane.model.change import Change, Verdict
+
+
+def commit_together(
+    changes: Sequence[Change],
+    apply: Callable[[Change], Verdict],
+    find_stale: Callable[[Sequence[Change]], list[bool]],
+) -> list[Verdict]:
+    """Each change's verdict, as if they had been applied one by one, in order.
+
+    Changes that do not touch each other are merged and cost one round trip. If the merged change
+    conflicts, those that are seen to be stale are set aside, or else it is halved, and the rest go again.
+    """
+
+    def commit(group: Sequence[Change]) -> list[Verdict]:
+        if len(group) <= 1:
+            return [apply(change) for change in group]
+        verdict = apply(Change.merge(group, group[0].lease))
+        if verdict is not Verdict.CONFLICT:
+            return [verdict] * len(group)
+        stale = find_stale(group)
+        if not any(stale):
+            return commit(group[: len(group) // 2]) + commit(group[len(group) // 2 :])
+        rest = iter(commit([change for change, is_stale in zip(group, stale, strict=True) if not is_stale]))
+        return [Verdict.CONFLICT if is_stale else next(rest) for is_stale in stale]
+
+    return [verdict for group in _independent_runs(changes) for verdict in commit(group)]
+
+
+def _independent_runs(changes: Sequence[Change]) -> Iterator[Sequence[Change]]:
+    start = 0
+    touched: set[str | bytes] = set()
+    for index, change in enumerate(changes):
+        touches = {
+            *change.expect,
+            *change.records_written(),
+            *[job.id for job in change.add + change.jobs_read()],
+        }
+        if change.lease != changes[start].lease or change.lease in touched or not touched.isdisjoint(touches):
+            yield changes[start:index]
+            start, touched = index, set()
+        touched |= touches
+    yield changes[start:]

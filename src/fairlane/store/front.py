@@ -1,0 +1,157 @@
+"""The store as the engine uses it: any backend, with deadlines, retries, hints and the clock."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import ParamSpec, TypeVar
+
+from fairlane.errors import LeaseEnded, StoreError, StoreUnavailable, UnsupportedFormat
+from fairlane.model.change import Change, Verdict
+from fairlane.model.lane import LaneFilter, past
+from fairlane.model.stored import ABSENT, Record, StoredJob
+from fairlane.store.batching import commit_together
+from fairlane.store.clock import Clock
+from fairlane.store.contract import FORMAT, START, Head, Position, Promoted, Taken, Want
+from fairlane.store.hints import LANES, Announcer, Listener, hints_of
+from fairlane.store.url import StoreUrl
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+PAGE = 1000
+
+
+class Store:
+    """One namespace of one store. Connects, and creates the schema, at first use.
+
+    Every write is safe to send twice, so a call that meets an outage is repeated until the URL's
+    `timeout` has passed. `contract.Backend` says what each primitive means.
+    """
+
+    def __init__(self, url: StoreUrl, namespace: str) -> None:
+        self.url = url
+        self.backend = url.backend(namespace)
+        self.clock = Clock(lambda: self._call("read the time", self.backend.now))
+        self.now = self.clock.now
+        self.announcer = Announcer(self.backend)
+        self._namespace = namespace
+        self._opened = False
+
+    def open(self) -> None:
+        """Reach the store and check its format."""
+        if self._opened:
+            return
+        found = self._repeat("open the store", self.backend.migrate)
+        if found > FORMAT:
+            raise UnsupportedFormat(
+                f'Namespace "{self._namespace}" at {self.url} has format {found}, and this Fairlane knows '
+                f"formats up to {FORMAT}. Upgrade Fairlane."
+            )
+        self._opened = True
+
+    def apply(self, change: Change) -> Verdict:
+        """Commit one change."""
+        verdict = self._call("commit", self.backend.apply, change)
+        if verdict is Verdict.APPLIED:
+            self.announcer.announce(hints_of(change))
+        return verdict
+
+    def commit(self, changes: Sequence[Change]) -> list[Verdict]:
+        """Commit each change atomically and by itself."""
+        return commit_together(changes, self.apply, self._find_stale)
+
+    def take(self, lease: str, sequence: int, plan: Sequence[Want]) -> Taken:
+        taken = self._call("take jobs", self.backend.take, lease, sequence, plan)
+        if taken is None:
+            raise LeaseEnded(lease)
+        return taken
+
+    def promote(self, limit: int = PAGE) -> Promoted:
+        promoted = self._call("promote due jobs", self.backend.promote, limit)
+        self.announcer.announce({LANES: {lane for lane, _ in promoted.lanes}})
+        return promoted
+
+    def scan(self, state: int, after: str = "", limit: int = PAGE) -> list[Head]:
+        return self._call("scan lanes", self.backend.scan, state, after, limit)
+
+    def find(
+        self, state: int, lanes: Sequence[str], after: Position = START, each: int = PAGE, limit: int = PAGE
+    ) -> list[StoredJob]:
+        return self._call("find jobs", self.backend.find, state, lanes, after, each, limit)
+
+    def get(
+        self, ids: Sequence[bytes], *, payload: bool = False, result: bool = False
+    ) -> dict[bytes, StoredJob]:
+        if not ids:
+            return {}
+        jobs = self._call("read jobs", self.backend.get, ids, payload=payload, result=result)
+        return {job.id: job for job in jobs}
+
+    def counts(self, lanes: LaneFilter) -> dict[int, int]:
+        return self._call("count jobs", self.backend.counts, lanes.fragments())
+
+    def read(self, keys: Iterable[str]) -> dict[str, Record]:
+        if not (keys := list(keys)):
+            return {}
+        return {record.key: record for record in self._call("read records", self.backend.read, keys)}
+
+    def list_records(self, prefix: str, page: int = PAGE) -> Iterator[Record]:
+        """The records under `prefix`, which ends in a slash, fetched as they are needed."""
+        after = prefix
+        while True:
+            records = self._call("list records", self.backend.list_records, after, past(prefix), page)
+            yield from records
+            if len(records) < page:
+                return
+            after = records[-1].key
+
+    def due_records(self, kind: str, until: int, limit: int = PAGE) -> list[Record]:
+        return self._call("list due records", self.backend.due_records, kind, until, limit)
+
+    def listen(self, topics: Sequence[str], hear: Callable[[str, list[str]], None]) -> Listener:
+        self.open()
+        return Listener(self.backend, topics, hear)
+
+    def tidy(self) -> None:
+        self._call("tidy", self.backend.tidy)
+
+    def close(self) -> None:
+        self.announcer.flush()
+        self.backend.close()
+
+    def _find_stale(self, changes: Sequence[Change]) -> list[bool]:
+        merged = Change.merge(changes)
+        jobs = self.get([job.id for job in merged.add + merged.jobs_read()])
+        records = {key: record.version for key, record in self.read(merged.expect).items()}
+        return [
+            any(job.id in jobs for job in change.add)
+            or any(job.id not in jobs or jobs[job.id].version != job.version for job in change.jobs_read())
+            or any(records.get(key, ABSENT) != version for key, version in change.expect.items())
+            for change in changes
+        ]
+
+    def _call(self, doing: str, primitive: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        if not self._opened:
+            self.open()
+        return self._repeat(doing, primitive, *args, **kwargs)
+
+    def _repeat(self, doing: str, primitive: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        began = time.monotonic()
+        pause = 0.01
+        while True:
+            try:
+                return primitive(*args, **kwargs)
+            except Exception as error:
+                transient = self.backend.is_transient(error)
+                if transient is None:
+                    raise
+                cause = " ".join(str(error).split()) or type(error).__name__
+                message = f"Could not {doing} at {self.url}: {cause}"
+                if not transient:
+                    raise StoreError(message) from error
+                # A store that has never answered is more likely a wrong URL than a restart.
+                if not self._opened or time.monotonic() + pause - began >= self.url.timeout:
+                    raise StoreUnavailable(message) from error
+            time.sleep(pause)
+            pause = min(pause * 2, 0.5)

@@ -1,0 +1,148 @@
+"""Hints: best-effort news of what changed. They make things prompt; nothing depends on them."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from fairlane.model.change import Change
+from fairlane.model.state import READY, SCHEDULED, SUCCEEDED
+from fairlane.store.contract import Backend
+
+log = logging.getLogger("fairlane.store")
+
+LANES = "lanes"
+"""The keys of lanes that got ready jobs."""
+DUE = "due"
+"""An instant at which a job falls due."""
+FINISHED = "finished"
+"""The ids, in hex, of jobs that finished or were deleted."""
+RECORDS = "records"
+"""The keys of records that changed."""
+EVERYTHING = "*"
+"""Sent in place of too many items, and on connecting: look at everything."""
+
+Hints = dict[str, set[str]]
+
+_MOST_ITEMS = 200
+_MESSAGE_BYTES = 7_800
+_GAP = 0.004
+_RELISTEN_AFTER = 120.0
+
+
+def hints_of(change: Change) -> Hints:
+    written = change.add + [after for _, after in change.move]
+    hints = {LANES: {job.lane for job in written if job.state == READY}, RECORDS: set(change.news)}
+    if due := [job.at for job in written if job.state == SCHEDULED]:
+        hints[DUE] = {str(min(due))}
+    ended = [job for job in written if job.state >= SUCCEEDED] + change.remove
+    hints[FINISHED] = {EVERYTHING} if len(ended) > _MOST_ITEMS else {job.id.hex() for job in ended}
+    return hints
+
+
+class Announcer:
+    """Sends a hint at once when things are quiet, and a few milliseconds' worth together when not.
+
+    Hints travel apart from commits: PostgreSQL runs notifying commits one at a time, server-wide.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._lock = threading.Lock()
+        self._pending: Hints = {}
+        self._quiet_at = 0.0
+        self._trailing = False
+
+    def announce(self, hints: Hints) -> None:
+        with self._lock:
+            for topic, items in hints.items():
+                if items:
+                    self._pending.setdefault(topic, set()).update(items)
+            if self._trailing or not self._pending:
+                return
+            if time.monotonic() < self._quiet_at:
+                with contextlib.suppress(RuntimeError):  # no thread starts while the interpreter exits
+                    threading.Thread(target=self._trail, name="fairlane-announcer", daemon=True).start()
+                    self._trailing = True
+                    atexit.register(self.flush)
+                    return
+        self.flush()
+
+    def flush(self) -> None:
+        with self._lock:
+            pending, self._pending = self._pending, {}
+            self._quiet_at = time.monotonic() + _GAP
+        try:
+            for topic, items in pending.items():
+                for message in _messages(items):
+                    self._backend.publish(topic, message)
+        except Exception as error:
+            log.debug("Dropped a hint: %s", error)
+
+    def abandon(self) -> None:
+        """In a forked child: what is pending is the parent's to send."""
+        atexit.unregister(self.flush)
+
+    def _trail(self) -> None:
+        while True:
+            time.sleep(_GAP)
+            with self._lock:
+                if not self._pending:
+                    self._trailing = False
+                    atexit.unregister(self.flush)
+                    return
+            self.flush()
+
+
+def _messages(items: set[str]) -> list[str]:
+    if len(items) > _MOST_ITEMS or EVERYTHING in items:
+        return [EVERYTHING]
+    messages: list[list[str]] = [[]]
+    room = _MESSAGE_BYTES
+    for item in items:
+        size = len(item.encode()) + 1
+        if size > room:
+            messages.append([])
+            room = _MESSAGE_BYTES
+        messages[-1].append(item)
+        room -= size
+    return ["\n".join(message) for message in messages]
+
+
+class Listener:
+    """Passes hints to `hear(topic, items)` on a thread of its own, and reconnects by itself."""
+
+    def __init__(
+        self, backend: Backend, topics: Sequence[str], hear: Callable[[str, list[str]], None]
+    ) -> None:
+        self._backend = backend
+        self._topics = topics
+        self._hear = hear
+        self._closed = threading.Event()
+        threading.Thread(target=self._run, name="fairlane-listener", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _run(self) -> None:
+        while not self._closed.is_set():
+            try:
+                self._listen()
+            except Exception as error:
+                log.debug("Lost hints, and will listen again: %s", error)
+                self._closed.wait(0.5)
+
+    def _listen(self) -> None:
+        with contextlib.closing(self._backend.subscribe(self._topics)) as subscription:
+            for topic in self._topics:
+                self._hear(topic, [EVERYTHING])
+            heard = time.monotonic()
+            # A connection that died silently looks like a quiet one, so a quiet one is replaced.
+            while not self._closed.is_set() and time.monotonic() - heard < _RELISTEN_AFTER:
+                if hint := subscription.receive(0.5):
+                    heard = time.monotonic()
+                    self._hear(hint[0], hint[1].split("\n"))

@@ -1,0 +1,244 @@
+"""The store contract on PostgreSQL."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from fairlane.model.change import Change, Verdict
+from fairlane.model.state import RUNNING
+from fairlane.model.stored import Record, StoredJob
+from fairlane.store.contract import FORMAT, MAX_TAKE_BYTES, Head, Position, Promoted, Taken, Want
+from fairlane.store.postgres.connections import Connection, Pool
+from fairlane.store.postgres.parameters import bigint, bigints, byteas, integer, integers, texts
+from fairlane.store.url import StoreUrl
+
+_HERE = Path(__file__).parent
+_by_id = attrgetter("id")
+# A queue's statistics are always stale, so its plans must not depend on them.
+_BY_INDEX = (
+    "SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off "
+    "SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off "
+    "SET enable_material = off SET enable_memoize = off SET enable_sort = off"
+)
+# SQLSTATE classes and codes: connection, rollback, operator intervention, too many connections, and
+# read-only, which is what a demoted primary says.
+_TRANSIENT = ("08", "40", "57", "53300", "25006")
+
+
+def open_backend(url: StoreUrl, namespace: str) -> PostgresBackend:
+    return PostgresBackend(url, namespace)
+
+
+class PostgresBackend:
+    def __init__(self, url: StoreUrl, namespace: str) -> None:
+        self._pool = Pool(url)
+        self._schema = "fairlane" if namespace == "default" else f"fairlane_{namespace}"
+        # A channel's name is limited to 63 bytes.
+        self._channel = f"fairlane_{hashlib.sha256(namespace.encode()).hexdigest()[:16]}_"
+        self._statements: dict[str, bytes] = {}
+
+    def is_transient(self, error: Exception) -> bool | None:
+        if isinstance(error, psycopg.Error):
+            return error.sqlstate is None or error.sqlstate.startswith(_TRANSIENT)
+        return isinstance(error, OSError) or None
+
+    def migrate(self) -> int:
+        schema = f'"{self._schema}"'
+        if not self._pool.call(b"SELECT to_regclass($1) IS NOT NULL", [f"{schema}.format".encode()])[0][0]:
+            source = "".join(
+                (_HERE / f"{part}.sql").read_text("utf-8") for part in ("schema", "writes", "reads")
+            )
+            source = re.sub(r"\bns\.", f"{schema}.", source).replace("BY_INDEX", _BY_INDEX)
+            with closing(self._pool.connect()) as connection:
+                # Creating a schema that exists is refused to a role that may not create schemas.
+                connection.run_script(f"""
+                    SELECT pg_advisory_xact_lock(hashtext('{schema}'));
+                    DO $create$ BEGIN
+                        IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '{self._schema}') THEN
+                            CREATE SCHEMA {schema};
+                        END IF;
+                        IF NOT EXISTS (
+                            SELECT FROM pg_tables WHERE schemaname = '{self._schema}' AND tablename = 'format'
+                        ) THEN
+                            EXECUTE $source$ {source} $source$;
+                            INSERT INTO {schema}.format VALUES ({FORMAT});
+                        END IF;
+                    END $create$
+                """)
+        return int(self._pool.call(f"SELECT version FROM {schema}.format".encode(), [])[0][0])
+
+    def now(self) -> int:
+        return int(self._call("now")[0][0])
+
+    def apply(self, change: Change) -> Verdict:
+        if change != Change(add=change.add, news=change.news):
+            return Verdict(self._call("apply", *_records(change), *_moves(change), *_additions(change))[0][0])
+        try:
+            self._call("add_jobs", *_additions(change))
+        except psycopg.errors.UniqueViolation:
+            return Verdict.CONFLICT
+        return Verdict.APPLIED
+
+    def take(self, lease: str, sequence: int, plan: Sequence[Want]) -> Taken | None:
+        lanes = [want.lane for want in plan]
+        rows = self._call(
+            "take",
+            lease.encode(),
+            bigint(sequence),
+            texts(lanes),
+            integers([want.jobs for want in plan]),
+            bigints([want.floor for want in plan]),
+            bigint(MAX_TAKE_BYTES),
+        )
+        if rows and rows[0][0] == 0:
+            return None
+        heads = {}
+        while rows and rows[-1][1] == 0:
+            line, _, _, rank, *_ = rows.pop()
+            heads[lanes[line - 1]] = rank
+        jobs = [
+            StoredJob(RUNNING, sequence, lease, version, id, lanes[line - 1], rank, created, details, payload)
+            for line, version, id, rank, created, details, payload in rows
+        ]
+        return Taken(jobs, heads)
+
+    def promote(self, limit: int) -> Promoted:
+        rows = self._call("promote", integer(limit))
+        return Promoted(rows[:-1], rows[-1][1])
+
+    def scan(self, state: int, after: str, limit: int) -> list[Head]:
+        return self._call("scan", integer(state), after.encode(), integer(limit))
+
+    def find(
+        self, state: int, lanes: Sequence[str], after: Position, each: int, limit: int
+    ) -> list[StoredJob]:
+        rank, id = after
+        rows = self._call(
+            "find", integer(state), texts(lanes), bigint(rank), id, integer(each), integer(limit)
+        )
+        return [StoredJob(*row) for row in rows]
+
+    def get(self, ids: Sequence[bytes], *, payload: bool, result: bool) -> list[StoredJob]:
+        return [StoredJob(*row) for row in self._call("get", byteas(ids), integer(payload), integer(result))]
+
+    def counts(self, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
+        if not all(fragments):
+            return {}
+        patterns = [["%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%" for text in each] for each in fragments]
+        return dict(self._call("counts", *map(texts, [*patterns, [], [], []][:3])))
+
+    def read(self, keys: Sequence[str]) -> list[Record]:
+        return [Record(*row) for row in self._call("read", texts(keys))]
+
+    def list_records(self, after: str, before: str, limit: int) -> list[Record]:
+        return [
+            Record(*row)
+            for row in self._call("list_records", after.encode(), before.encode(), integer(limit))
+        ]
+
+    def due_records(self, kind: str, until: int, limit: int) -> list[Record]:
+        return [
+            Record(*row) for row in self._call("due_records", kind.encode(), bigint(until), integer(limit))
+        ]
+
+    def publish(self, topic: str, message: str) -> None:
+        self._pool.call(b"SELECT pg_notify($1, $2)", [(self._channel + topic).encode(), message.encode()])
+
+    def subscribe(self, topics: Sequence[str]) -> _Notifications:
+        return _Notifications(self._pool.connect(), self._channel, topics)
+
+    def tidy(self) -> None:
+        self._call("tidy")
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _call(self, function: str, *parameters: bytes) -> list[Any]:
+        if function not in self._statements:
+            places = ",".join(f"${number + 1}" for number in range(len(parameters)))
+            self._statements[function] = f'SELECT * FROM "{self._schema}".{function}({places})'.encode()
+        return self._pool.call(self._statements[function], parameters)
+
+
+class _Notifications:
+    def __init__(self, connection: Connection, channel: str, topics: Sequence[str]) -> None:
+        self._connection = connection
+        self._channel = channel
+        connection.run_script("".join(f"LISTEN {channel}{topic};" for topic in topics))
+
+    def receive(self, timeout: float) -> tuple[str, str] | None:
+        if notification := self._connection.next_notification(timeout):
+            return notification.relname.decode().removeprefix(self._channel), notification.extra.decode()
+        return None
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _records(change: Change) -> list[bytes]:
+    locked = change.records_written() | change.expect.keys()
+    # Whoever ends a lease then moves its running jobs, by version. So a change that only moves running
+    # jobs is ordered against that already, and need not queue behind the worker's takes for the lease.
+    if change.lease and (locked or change.add or any(old.state != RUNNING for old in change.jobs_read())):
+        locked.add(change.lease)
+    put, steps = change.put, change.increment
+    return [
+        change.lease.encode(),
+        texts(sorted(locked)),
+        texts(list(change.expect)),
+        bigints(list(change.expect.values())),
+        texts([record.key for record in put]),
+        bigints([record.version for record in put]),
+        byteas([record.value for record in put]),
+        bigints([-1 if record.due is None else record.due for record in put]),
+        texts(change.delete),
+        texts([step.key for step in steps]),
+        bigints([step.by for step in steps]),
+        bigints([step.low for step in steps]),
+        bigints([step.high for step in steps]),
+    ]
+
+
+def _moves(change: Change) -> list[bytes]:
+    # When there are only moves, the update takes the locks itself.
+    locked = sorted(change.jobs_read(), key=_by_id) if change.remove or change.expect_jobs else []
+    moved = sorted([new for _, new in change.move], key=_by_id)
+    return [
+        byteas([job.id for job in locked]),
+        integers([job.version for job in locked]),
+        byteas([job.id for job in change.remove]),
+        byteas([job.id for job in moved]),
+        integers([job.version - 1 for job in moved]),
+        integers([job.state for job in moved]),
+        bigints([job.at for job in moved]),
+        texts([job.lease for job in moved]),
+        texts([job.lane for job in moved]),
+        bigints([job.rank for job in moved]),
+        byteas([job.details for job in moved]),
+        byteas([job.result for job in moved]),
+    ]
+
+
+def _additions(change: Change) -> list[bytes]:
+    added, deltas = change.add, change.counts_changed()
+    return [
+        byteas([job.id for job in added]),
+        integers([job.state for job in added]),
+        bigints([job.at for job in added]),
+        texts([job.lane for job in added]),
+        bigints([job.rank for job in added]),
+        bigints([job.created for job in added]),
+        byteas([job.details for job in added]),
+        byteas([job.payload for job in added]),
+        integers([state for state, _ in deltas]),
+        texts([lane for _, lane in deltas]),
+        bigints(list(deltas.values())),
+    ]

@@ -1,0 +1,139 @@
+"""Connections to PostgreSQL, on which every call has a deadline.
+
+Calls go through psycopg's libpq layer. Its cursors would wait for ever on a server that accepts
+packets and says nothing. Nothing is prepared or set for the session, so any pooler will do.
+"""
+
+from __future__ import annotations
+
+import math
+import selectors
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from psycopg import pq
+from psycopg.adapt import Transformer
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import error_from_result
+
+from fairlane.errors import InvalidOption
+from fairlane.store.url import StoreUrl
+
+_MOST_CONNECTIONS = 10
+# One system call a wait, and no file descriptor of its own to leak into a forked child.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
+
+class Connection:
+    def __init__(self, settings: dict[str, Any], timeout: float) -> None:
+        self._connection = psycopg.connect(autocommit=True, **settings)
+        self._libpq = self._connection.pgconn
+        self._libpq.notify_handler = None
+        self._rows = Transformer(self._connection)
+        self._timeout = timeout
+
+    def call(self, statement: bytes, parameters: Sequence[bytes]) -> list[Any]:
+        self._libpq.send_query_params(statement, parameters, None, [1] * len(parameters), 1)
+        return self._finish()
+
+    def run_script(self, script: str) -> list[Any]:
+        """Run several statements as one transaction. Returns the last one's rows."""
+        self._libpq.send_query(script.encode())
+        return self._finish()
+
+    def next_notification(self, timeout: float) -> pq.PGnotify | None:
+        if notification := self._libpq.notifies():
+            return notification
+        if self._wait(selectors.EVENT_READ, timeout):
+            self._libpq.consume_input()
+        return self._libpq.notifies()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _finish(self) -> list[Any]:
+        libpq = self._libpq
+        while libpq.flush():
+            self._await(selectors.EVENT_READ | selectors.EVENT_WRITE)
+        results = []
+        while True:
+            while libpq.is_busy():
+                self._await(selectors.EVENT_READ)
+            if (result := libpq.get_result()) is None:
+                break
+            if result.status == pq.ExecStatus.FATAL_ERROR:
+                raise error_from_result(result)
+            results.append(result)
+        self._rows.set_pgresult(results[-1])
+        return self._rows.load_rows(0, results[-1].ntuples, tuple)
+
+    def _await(self, events: int) -> None:
+        if not self._wait(events, self._timeout):
+            raise TimeoutError(f"no answer within {self._timeout:g} seconds")
+        self._libpq.consume_input()
+
+    def _wait(self, events: int, timeout: float) -> bool:
+        selector = _Selector()
+        selector.register(self._libpq.socket, events)
+        return bool(selector.select(timeout))
+
+
+class Pool:
+    """Opens connections as threads need them, so a one-off producer makes one, and an error is its own."""
+
+    def __init__(self, url: StoreUrl) -> None:
+        try:
+            given = conninfo_to_dict(url.with_scheme("postgresql"))
+        except psycopg.ProgrammingError:
+            # libpq's message can quote the password.
+            known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()}
+            unknown = set(url.options) - known
+            cause = (
+                f'there is no option "{min(unknown)}"' if unknown else "percent-encode its special characters"
+            )
+            raise InvalidOption(f"{url} is not a valid PostgreSQL URL: {cause}.") from None
+        if "@" in str(given.get("host", "")) + str(given.get("port", "")) or (
+            "@" in str(given.get("dbname", "")) and "port" in given and "user" not in given
+        ):
+            raise InvalidOption(f'The password in {url} holds "@" or "/". Write them as %40 and %2F.')
+        defaults = {
+            "connect_timeout": math.ceil(url.timeout),
+            "application_name": "fairlane",
+            "keepalives_idle": 30,
+        }
+        self._settings = defaults | given | {"client_encoding": "utf8"}
+        self._timeout = url.timeout
+        self._idle: deque[Connection] = deque()
+        self._turns = threading.Semaphore(_MOST_CONNECTIONS)
+
+    def connect(self) -> Connection:
+        """A connection outside the pool."""
+        return Connection(self._settings, self._timeout)
+
+    def call(self, statement: bytes, parameters: Sequence[bytes]) -> list[Any]:
+        began = time.monotonic()
+        with self._turns:
+            if time.monotonic() - began > self._timeout:
+                raise TimeoutError(f"no free connection within {self._timeout:g} seconds")
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                connection = self.connect()
+            try:
+                rows = connection.call(statement, parameters)
+            except BaseException:
+                connection.close()
+                self.close()  # whatever broke this one has probably broken the idle ones
+                raise
+            self._idle.append(connection)
+            return rows
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()

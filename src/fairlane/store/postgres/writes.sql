@@ -1,0 +1,169 @@
+-- The primitives that write. `BY_INDEX` stands for the planner settings in backend.py.
+-- Locks are taken in one order: records by key, then jobs by id. Takes skip locked jobs.
+
+CREATE FUNCTION ns.now() RETURNS bigint LANGUAGE sql
+AS 'SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint';
+
+CREATE FUNCTION ns.add_jobs(
+    ids bytea[], states integer[], ats bigint[], lanes text[], ranks bigint[], createds bigint[],
+    details bytea[], payloads bytea[], delta_states integer[], delta_lanes text[], deltas bigint[]
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    INSERT INTO ns.jobs (id, state, at, lane, rank, created, details, payload, version, lease, result)
+    SELECT unnest(ids), unnest(states), unnest(ats), unnest(lanes), unnest(ranks), unnest(createds),
+        unnest(details), unnest(payloads), 1, '', '';
+    INSERT INTO ns.deltas SELECT unnest(delta_states), unnest(delta_lanes), unnest(deltas);
+END $$;
+
+CREATE FUNCTION ns.apply(
+    lease_key text, lock_keys text[], expect_keys text[], expect_versions bigint[],
+    put_keys text[], put_versions bigint[], put_values bytea[], put_dues bigint[], delete_keys text[],
+    step_keys text[], steps bigint[], step_lows bigint[], step_highs bigint[],
+    lock_ids bytea[], lock_versions integer[], remove_ids bytea[],
+    move_ids bytea[], move_versions integer[], move_states integer[], move_ats bigint[], move_leases text[],
+    move_lanes text[], move_ranks bigint[], move_details bytea[], move_results bytea[],
+    ids bytea[], states integer[], ats bigint[], lanes text[], ranks bigint[], createds bigint[],
+    add_details bytea[], payloads bytea[], delta_states integer[], delta_lanes text[], deltas bigint[]
+) RETURNS text LANGUAGE plpgsql BY_INDEX AS $$
+DECLARE
+    matched bigint;
+BEGIN
+    IF lock_keys <> '{}' THEN
+        -- An absent record is locked by a stand-in of version 0, which never outlives the transaction.
+        INSERT INTO ns.records (key, version, value) SELECT unnest(lock_keys), 0, ''
+        ON CONFLICT (key) DO UPDATE SET version = 0 WHERE false;
+    END IF;
+    IF lease_key <> '' AND NOT EXISTS (SELECT FROM ns.records WHERE key = lease_key AND version <> 0) THEN
+        RAISE SQLSTATE 'FL001';
+    END IF;
+    IF lock_keys <> '{}' THEN
+        IF EXISTS (
+            SELECT FROM unnest(expect_keys, expect_versions) AS e (key, version)
+            WHERE e.version <> (SELECT r.version FROM ns.records r WHERE r.key = e.key)
+        ) THEN
+            RAISE SQLSTATE 'FL002';
+        END IF;
+        UPDATE ns.records r SET version = p.version, value = p.value, due = nullif(p.due, -1)
+        FROM unnest(put_keys, put_versions, put_values, put_dues) AS p (key, version, value, due)
+        WHERE r.key = p.key;
+        WITH stepped AS (
+            UPDATE ns.records r SET number = r.number + s.step, version = greatest(r.version, 1)
+            FROM unnest(step_keys, steps, step_lows, step_highs) AS s (key, step, low, high)
+            WHERE r.key = s.key AND r.number + s.step BETWEEN s.low AND s.high RETURNING 1
+        ) SELECT count(*) INTO matched FROM stepped;
+        IF matched <> cardinality(step_keys) THEN
+            RAISE SQLSTATE 'FL002';
+        END IF;
+        DELETE FROM ns.records WHERE key = ANY (delete_keys);
+        DELETE FROM ns.records WHERE key = ANY (lock_keys) AND version = 0;
+    END IF;
+
+    IF lock_ids <> '{}' THEN
+        PERFORM FROM unnest(lock_ids, lock_versions) AS l (id, version)
+        JOIN ns.jobs j ON j.id = l.id AND j.version = l.version FOR UPDATE OF j;
+        GET DIAGNOSTICS matched = ROW_COUNT;
+        IF matched <> cardinality(lock_ids) THEN
+            RAISE SQLSTATE 'FL002';
+        END IF;
+        DELETE FROM ns.jobs WHERE id = ANY (remove_ids);
+    END IF;
+    IF move_ids <> '{}' THEN
+        UPDATE ns.jobs j SET version = j.version + 1, state = m.state, at = m.at, lease = m.lease,
+            lane = m.lane, rank = m.rank, details = m.details, result = m.result
+        FROM (
+            SELECT unnest(move_ids), unnest(move_versions), unnest(move_states), unnest(move_ats),
+                unnest(move_leases), unnest(move_lanes), unnest(move_ranks), unnest(move_details),
+                unnest(move_results)
+        ) AS m (id, version, state, at, lease, lane, rank, details, result)
+        WHERE j.id = m.id AND j.version = m.version;
+        GET DIAGNOSTICS matched = ROW_COUNT;
+        IF matched <> cardinality(move_ids) THEN
+            RAISE SQLSTATE 'FL002';
+        END IF;
+    END IF;
+    PERFORM ns.add_jobs(
+        ids, states, ats, lanes, ranks, createds, add_details, payloads, delta_states, delta_lanes, deltas
+    );
+    RETURN 'applied';
+EXCEPTION
+    WHEN SQLSTATE 'FL001' THEN RETURN 'fenced';
+    WHEN SQLSTATE 'FL002' OR unique_violation THEN RETURN 'conflict';
+END $$;
+
+-- Returns the jobs, each with its line of the plan, then a row of version 0 for each lane's next head.
+-- A fenced take returns one row whose line is 0.
+CREATE FUNCTION ns.take(
+    lease_key text, sequence bigint, lanes text[], wants integer[], floors bigint[], room bigint
+) RETURNS TABLE (line bigint, version integer, id bytea, rank bigint, created bigint, details bytea, payload bytea)
+LANGUAGE plpgsql BY_INDEX AS $$
+#variable_conflict use_column
+BEGIN
+    UPDATE ns.records SET number = sequence WHERE key = lease_key AND number < sequence;
+    IF FOUND THEN
+        RETURN QUERY WITH picked AS (
+            SELECT w.line, head.ctid, sum(head.size) OVER (ROWS UNBOUNDED PRECEDING) - head.size AS size_before
+            FROM unnest(lanes, wants, floors) WITH ORDINALITY AS w (lane, want, floor, line), LATERAL (
+                SELECT j.ctid, octet_length(j.payload) + 1 AS size FROM ns.jobs j
+                WHERE j.state = 1 AND j.lane = w.lane AND j.rank >= w.floor AND j.rank >= 0
+                ORDER BY j.rank, j.id LIMIT w.want FOR UPDATE SKIP LOCKED
+            ) head
+        ), started AS (
+            UPDATE ns.jobs j SET state = 2, at = sequence, lease = lease_key, version = j.version + 1
+            FROM picked p WHERE j.ctid = p.ctid AND p.size_before <= room
+            RETURNING p.size_before, p.line, j.version, j.id, j.rank, j.created, j.details, j.payload
+        ), counted AS (
+            INSERT INTO ns.deltas SELECT side.state, lanes[s.line], side.sign * s.jobs
+            FROM (SELECT line, count(*) AS jobs FROM started GROUP BY line) s,
+                (VALUES (1, -1), (2, 1)) AS side (state, sign)
+        ) SELECT line, version, id, rank, created, details, payload FROM started ORDER BY size_before;
+    ELSIF EXISTS (SELECT FROM ns.records WHERE key = lease_key) THEN
+        RETURN QUERY SELECT w.line, j.version, j.id, j.rank, j.created, j.details, j.payload
+        FROM unnest(lanes) WITH ORDINALITY AS w (lane, line) JOIN ns.jobs j
+            ON j.state = 2 AND j.lane = w.lane AND j.rank >= 0 AND j.lease = lease_key AND j.at = sequence
+        ORDER BY w.line, j.rank, j.id;
+    ELSE
+        line := 0;
+        RETURN NEXT;
+        RETURN;
+    END IF;
+    RETURN QUERY SELECT w.line, 0, NULL::bytea, head.rank, NULL::bigint, NULL::bytea, NULL::bytea
+    FROM unnest(lanes, floors) WITH ORDINALITY AS w (lane, floor, line), LATERAL (
+        SELECT j.rank FROM ns.jobs j WHERE j.state = 1 AND j.lane = w.lane AND j.rank >= w.floor AND j.rank >= 0
+        ORDER BY j.rank LIMIT 1
+    ) head;
+END $$;
+
+-- Returns each lane that got jobs with their lowest rank, then a row with no lane: the next due time.
+CREATE FUNCTION ns.promote(most integer) RETURNS TABLE (lane text, rank bigint) LANGUAGE plpgsql BY_INDEX AS $$
+#variable_conflict use_column
+DECLARE
+    until bigint := ns.now();
+BEGIN
+    RETURN QUERY WITH promoted AS (
+        UPDATE ns.jobs SET state = 1, version = version + 1 WHERE ctid = ANY (
+            ARRAY(SELECT ctid FROM ns.jobs WHERE state = 0 AND at <= until
+                ORDER BY at LIMIT most FOR UPDATE SKIP LOCKED)
+            || ARRAY(SELECT ctid FROM ns.jobs WHERE state = 0 AND at <= until
+                ORDER BY at DESC LIMIT most FOR UPDATE SKIP LOCKED)
+        ) RETURNING lane, rank
+    ), lanes AS (
+        SELECT lane, min(rank) AS rank, count(*) AS jobs FROM promoted GROUP BY lane
+    ), counted AS (
+        INSERT INTO ns.deltas SELECT side.state, lane, side.sign * jobs
+        FROM lanes, (VALUES (0, -1), (1, 1)) AS side (state, sign)
+    ) SELECT lane, rank FROM lanes;
+    RETURN QUERY SELECT NULL::text, (SELECT at FROM ns.jobs WHERE state = 0 ORDER BY at LIMIT 1);
+END $$;
+
+CREATE FUNCTION ns.tidy() RETURNS void LANGUAGE plpgsql SET jit = off AS $$
+DECLARE
+    emptied tid[];
+BEGIN
+    IF pg_try_advisory_xact_lock('ns.deltas'::regclass::oid::bigint) THEN
+        WITH folded AS (DELETE FROM ns.deltas RETURNING *), counted AS (
+            INSERT INTO ns.counts AS c SELECT state, lane, sum(jobs) FROM folded GROUP BY 1, 2 HAVING sum(jobs) <> 0
+            ON CONFLICT (state, lane) DO UPDATE SET jobs = c.jobs + excluded.jobs RETURNING c.ctid, c.jobs
+        ) SELECT array_agg(ctid) INTO emptied FROM counted WHERE jobs = 0;
+        DELETE FROM ns.counts WHERE ctid = ANY (emptied);
+    END IF;
+END $$;

@@ -1,0 +1,194 @@
+"""The store contract on Redis and Valkey. `lua/prelude.lua` has the map of the keys."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from msgspec import msgpack
+from redis import exceptions
+
+from fairlane.errors import StoreError
+from fairlane.model.change import Change, Verdict
+from fairlane.model.stored import Record, StoredJob
+from fairlane.store.contract import FORMAT, MAX_TAKE_BYTES, Head, Position, Promoted, Taken, Want
+from fairlane.store.redis.client import client_factory
+from fairlane.store.redis.steps import steps_of, uint64
+from fairlane.store.url import StoreUrl
+
+_LUA = Path(__file__).parent / "lua"
+_TRANSIENT = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ReadOnlyError,
+    exceptions.ClusterError,
+    exceptions.TryAgainError,
+    exceptions.RedisClusterException,
+    OSError,
+)
+_decode_job = msgpack.Decoder(StoredJob).decode
+_decode_jobs = msgpack.Decoder(list[StoredJob]).decode
+_decode_record = msgpack.Decoder(Record).decode
+
+
+def open_backend(url: StoreUrl, namespace: str) -> RedisBackend:
+    return RedisBackend(url, namespace)
+
+
+class RedisBackend:
+    def __init__(self, url: StoreUrl, namespace: str) -> None:
+        self._url = url
+        self._make_client = client_factory(url)
+        self._prefix = f"fairlane:{{{namespace}}}:"
+
+    @cached_property
+    def _client(self) -> Any:
+        return self._make_client()
+
+    def is_transient(self, error: Exception) -> bool | None:
+        if isinstance(error, exceptions.AuthenticationError):
+            return False
+        if isinstance(error, exceptions.RedisError) and str(error).startswith("BUSY "):
+            return True
+        if isinstance(error, _TRANSIENT):
+            return True
+        return False if isinstance(error, exceptions.RedisError) else None
+
+    def migrate(self) -> int:
+        memory = self._client.info("memory")
+        # No key here has a time to live, so only the policies that evict any key can touch them.
+        if memory.get("maxmemory") and (policy := memory.get("maxmemory_policy", "")).startswith("allkeys"):
+            raise StoreError(
+                f'{self._url} has maxmemory-policy "{policy}", so it may drop jobs. Set it to "noeviction".'
+            )
+        return int(self._run("migrate", "allow-oom", FORMAT))
+
+    def now(self) -> int:
+        seconds, micros = self._read("now")
+        return int(seconds) * 1_000_000 + int(micros)
+
+    def apply(self, change: Change) -> Verdict:
+        # A full server refuses new work, while workers can still drain it.
+        is_new_work = not (change.lease or change.move or change.remove or change.delete) and (
+            change.add or sum(len(record.value) for record in change.put) > 2**16
+        )
+        return Verdict(self._run("apply", "" if is_new_work else "allow-oom", *steps_of(change)).decode())
+
+    def take(self, lease: str, sequence: int, plan: Sequence[Want]) -> Taken | None:
+        stamp = msgpack.encode(sequence) + msgpack.encode(lease)
+        lines = [part for want in plan for part in (want.lane, want.jobs)]
+        reply = self._run("take", "allow-oom", lease, sequence, stamp, MAX_TAKE_BYTES, *lines)
+        if reply is None:
+            return None
+        packed, payloads, heads = reply
+        jobs = _decode_jobs(b"\xdd" + len(payloads).to_bytes(4) + packed)
+        for job, payload in zip(jobs, payloads, strict=True):
+            job.payload = payload
+        return Taken(jobs, dict(map(_head, heads)))
+
+    def promote(self, limit: int) -> Promoted:
+        heads, due = self._run("promote", "allow-oom", limit)
+        return Promoted(list(map(_head, heads)), int.from_bytes(due[0][:8]) if due else None)
+
+    def scan(self, state: int, after: str, limit: int) -> list[Head]:
+        return list(map(_head, self._read("scan", state, after, limit)))
+
+    def find(
+        self, state: int, lanes: Sequence[str], after: Position, each: int, limit: int
+    ) -> list[StoredJob]:
+        position = uint64.pack(after[0]) + after[1]
+        return list(map(_decode_job, self._read("find", state, position, each, limit, *lanes)))
+
+    def get(self, ids: Sequence[bytes], *, payload: bool, result: bool) -> list[StoredJob]:
+        heads, payloads, results = self._read("get", int(payload), int(result), *ids)
+        jobs = []
+        for index, head in enumerate(heads):
+            if head:
+                job = _decode_job(head)
+                job.payload = payloads[index] if payload else b""
+                job.result = (results[index] or b"") if result else b""
+                jobs.append(job)
+        return jobs
+
+    def counts(self, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
+        flat = list(map(int, self._read("counts", msgpack.encode(fragments))))
+        return dict(zip(flat[::2], flat[1::2], strict=True))
+
+    def read(self, keys: Sequence[str]) -> list[Record]:
+        return _records(*self._read("records", *keys))
+
+    def list_records(self, after: str, before: str, limit: int) -> list[Record]:
+        return _records(*self._read("list_records", after, before, limit))
+
+    def due_records(self, kind: str, until: int, limit: int) -> list[Record]:
+        return _records(*self._read("due_records", kind, until, limit))
+
+    def publish(self, topic: str, message: str) -> None:
+        self._client.publish(self._channels + topic, message)
+
+    def subscribe(self, topics: Sequence[str]) -> _Messages:
+        return _Messages(self._client.pubsub(), self._channels, topics)
+
+    def tidy(self) -> None:
+        """Nothing is put off here: scripts count as they go."""
+
+    def close(self) -> None:
+        if client := vars(self).pop("_client", None):
+            client.close()
+
+    @cached_property
+    def _channels(self) -> str:
+        # Channels are shared by all of a server's databases.
+        return f"{self._prefix}{self._client.get_connection_kwargs().get('db', 0)}:"
+
+    def _read(self, *arguments: object) -> Any:
+        return self._run("read", "no-writes", *arguments)
+
+    def _run(self, name: str, flags: str, *arguments: object) -> Any:
+        source, digest = _script(name, flags)
+        try:
+            return self._client.execute_command("EVALSHA", digest, 1, self._prefix, *arguments)
+        except exceptions.NoScriptError:
+            return self._client.execute_command("EVAL", source, 1, self._prefix, *arguments)
+
+
+class _Messages:
+    def __init__(self, pubsub: Any, channels: str, topics: Sequence[str]) -> None:
+        self._pubsub = pubsub
+        self._channels = channels
+        pubsub.subscribe(*(channels + topic for topic in topics))
+        for _ in topics:
+            pubsub.get_message(timeout=5)  # the confirmations
+
+    def receive(self, timeout: float) -> tuple[str, str] | None:
+        message = self._pubsub.get_message(timeout=timeout)
+        if not message or message["type"] != "message":
+            return None
+        return message["channel"].decode().removeprefix(self._channels), message["data"].decode()
+
+    def close(self) -> None:
+        self._pubsub.close()
+
+
+@cache
+def _script(name: str, flags: str) -> tuple[bytes, str]:
+    shebang = f"#!lua flags={flags}\n" if flags else "#!lua\n"
+    source = shebang.encode() + (_LUA / "prelude.lua").read_bytes() + (_LUA / f"{name}.lua").read_bytes()
+    return source, hashlib.sha1(source, usedforsecurity=False).hexdigest()
+
+
+def _head(entry: bytes) -> Head:
+    return entry[:-25].decode(), int.from_bytes(entry[-24:-16])
+
+
+def _records(stored: list[bytes | None], numbers: list[bytes | None]) -> list[Record]:
+    records = []
+    for data, number in zip(stored, numbers, strict=True):
+        if data:
+            record = _decode_record(data)
+            record.number = int(number or 0)
+            records.append(record)
+    return records

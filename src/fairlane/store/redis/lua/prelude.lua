@@ -1,0 +1,66 @@
+-- The start of every script. KEYS[1] is the namespace's prefix, whose hash tag puts all in one slot.
+--
+--   format         string  the format's version
+--   jobs           hash    id -> a MessagePack array: state, at, lease, version, id, lane, rank, ...
+--   payloads       hash    id -> arguments
+--   results        hash    id -> result
+--   index:STATE    zset    lane, NUL, rank (8 bytes), id: all of score 0, so ordered as bytes
+--   due            zset    at (8 bytes), id, for scheduled jobs: likewise
+--   counts:STATE   hash    lane -> jobs
+--   totals         hash    state -> jobs
+--   records        hash    key -> a MessagePack array: key, version, value, due
+--   versions       hash    key -> version, in decimal
+--   numbers        hash    key -> number, where it has one
+--   keys           zset    record keys, ordered as bytes
+--   due:KIND       zset    record keys by due time
+--
+-- A job's state is its second byte, and `at` its next nine. Scripts never hold a number over 2^53,
+-- and never leave it to Lua to print one. An error keeps earlier writes, so checks come first.
+
+local prefix = KEYS[1]
+local CHUNK = 4000 -- unpack() fails near 8,000 values; even, so that pairs stay together
+local sub = string.sub
+
+local function spread(command, key, values, first, last)
+    for from = first or 1, last or #values, CHUNK do
+        redis.call(command, prefix .. key, unpack(values, from, math.min(from + CHUNK - 1, last or #values)))
+    end
+end
+
+local function fetch(key, fields, first, last)
+    first, last = first or 1, last or #fields
+    if last < first then
+        return {}
+    end
+    local found = redis.call('HMGET', prefix .. key, unpack(fields, first, math.min(first + CHUNK - 1, last)))
+    for from = first + CHUNK, last, CHUNK do
+        for _, value in ipairs(redis.call('HMGET', prefix .. key, unpack(fields, from, math.min(from + CHUNK - 1, last)))) do
+            found[#found + 1] = value
+        end
+    end
+    return found
+end
+
+local function index_range(state, from, to, limit)
+    return redis.call('ZRANGEBYLEX', prefix .. 'index:' .. state, from, to, 'LIMIT', 0, limit)
+end
+
+local function ids_of(entries)
+    local ids = {}
+    for i = 1, #entries do
+        ids[i] = sub(entries[i], -16)
+    end
+    return ids
+end
+
+local function count(state, lane, delta)
+    if redis.call('HINCRBY', prefix .. 'counts:' .. state, lane, delta) == 0 then
+        redis.call('HDEL', prefix .. 'counts:' .. state, lane)
+    end
+    redis.call('HINCRBY', prefix .. 'totals', state, delta)
+end
+
+local function records(keys)
+    return { fetch('records', keys), fetch('numbers', keys) }
+end
+

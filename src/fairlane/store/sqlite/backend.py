@@ -1,0 +1,266 @@
+"""The store contract on SQLite."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from msgspec import json
+from msgspec.structs import astuple
+
+from fairlane.errors import InvalidOption, StoreError
+from fairlane.model.change import Change, Verdict
+from fairlane.model.state import READY, RUNNING, SCHEDULED
+from fairlane.model.stored import ABSENT, Record, StoredJob
+from fairlane.store.contract import FORMAT, MAX_TAKE_BYTES, START, Head, Position, Promoted, Taken, Want
+from fairlane.store.sqlite import datagrams
+from fairlane.store.sqlite.database import Database, is_busy
+from fairlane.store.url import StoreUrl
+
+_HERE = Path(__file__).parent
+_OLDEST_SQLITE = (3, 38)
+
+
+def open_backend(url: StoreUrl, namespace: str) -> SqliteBackend:
+    options = dict(url.options)
+    synchronous = options.pop("synchronous", "full").lower()
+    if options:
+        raise InvalidOption(f'A SQLite URL takes "synchronous" and "timeout", not "{min(options)}".')
+    if synchronous not in ("full", "normal"):
+        raise InvalidOption(f'synchronous must be "full" or "normal", not "{synchronous}".')
+    if not url.location.startswith("/") or url.location in ("/", "/:memory:"):
+        raise InvalidOption(f"{url} names no file. Use sqlite:///relative.db or sqlite:////absolute/path.db.")
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StoreError(
+            f"Fairlane needs SQLite 3.38 or later, and this Python has {sqlite3.sqlite_version}."
+        )
+    return SqliteBackend(
+        Path(unquote(url.location[1:])).expanduser().resolve(), namespace, synchronous, url.timeout
+    )
+
+
+class SqliteBackend:
+    def __init__(self, path: Path, namespace: str, synchronous: str, timeout: float) -> None:
+        self.path = path
+        self._database = Database(path, synchronous, timeout)
+        # SQLite's names ignore case, and namespaces do not.
+        self._prefix = f"fairlane/{re.sub('[A-Z]', lambda letter: '^' + letter[0], namespace)}/"
+        named = re.split(r"-- name: (\w+)\n", self._source("queries.sql"))[1:]
+        self._sql = {name: text.strip() for name, text in zip(named[::2], named[1::2], strict=True)}
+
+    def is_transient(self, error: Exception) -> bool | None:
+        if not isinstance(error, sqlite3.Error | OSError):
+            return None
+        return is_busy(error) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_CANTOPEN
+
+    def migrate(self) -> int:
+        if not self._query("has_schema"):
+            with self._database.writing() as connection:
+                if not connection.execute(self._sql["has_schema"]).fetchall():
+                    for statement in self._source("schema.sql").split(";"):
+                        connection.execute(statement)
+                    connection.execute(self._sql["set_format"], (FORMAT,))
+        return int(self._query("format")[0][0])
+
+    def now(self) -> int:
+        return time.time_ns() // 1000
+
+    def apply(self, change: Change) -> Verdict:
+        with self._database.writing() as connection:
+            if change.lease and not self._record_state(connection, change.lease):
+                return Verdict.FENCED
+            if self._write_records(connection, change) and self._write_jobs(connection, change):
+                return Verdict.APPLIED
+            connection.rollback()
+            return Verdict.CONFLICT
+
+    def take(self, lease: str, sequence: int, plan: Sequence[Want]) -> Taken | None:
+        with self._database.writing() as connection:
+            state = self._record_state(connection, lease)
+            if not state:
+                return None
+            if sequence > state[1]:
+                jobs = self._start(connection, lease, sequence, plan)
+            else:
+                found = (
+                    connection.execute(self._sql["started"], (want.lane, lease, sequence)) for want in plan
+                )
+                jobs = [StoredJob(*row) for rows in found for row in rows]
+            heads = {
+                want.lane: rank
+                for want in plan
+                for (rank,) in connection.execute(self._sql["head"], (want.lane,))
+            }
+            return Taken(jobs, heads)
+
+    def promote(self, limit: int) -> Promoted:
+        now = self.now()
+        next_due = self._query("next_due")[0][0]
+        if next_due is None or next_due > now:
+            return Promoted([], next_due)
+        with self._database.writing() as connection:
+            ranks: dict[str, list[int]] = {}
+            for lane, rank in connection.execute(self._sql["promote"], (now, limit)).fetchall():
+                ranks.setdefault(lane, []).append(rank)
+            self._count_moves(connection, SCHEDULED, READY, {lane: len(each) for lane, each in ranks.items()})
+            next_due = connection.execute(self._sql["next_due"]).fetchall()[0][0]
+        return Promoted([(lane, min(each)) for lane, each in ranks.items()], next_due)
+
+    def scan(self, state: int, after: str, limit: int) -> list[Head]:
+        return self._query("scan", state, after, limit)
+
+    def find(
+        self, state: int, lanes: Sequence[str], after: Position, each: int, limit: int
+    ) -> list[StoredJob]:
+        jobs: list[StoredJob] = []
+        for lane in lanes:
+            jobs += [
+                StoredJob(*row)
+                for row in self._query("find", state, lane, *after, min(each, limit - len(jobs)))
+            ]
+            if len(jobs) == limit:
+                break
+            after = START
+        return jobs
+
+    def get(self, ids: Sequence[bytes], *, payload: bool, result: bool) -> list[StoredJob]:
+        with self._database.reading() as connection:
+            found = (connection.execute(self._sql["get"], (id, payload, result)) for id in ids)
+            return [StoredJob(*row) for rows in found for row in rows]
+
+    def counts(self, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
+        return dict(self._query("counts", _as_json(fragments), len(fragments)))
+
+    def read(self, keys: Sequence[str]) -> list[Record]:
+        return [Record(*row) for row in self._query("read", _as_json(keys))]
+
+    def list_records(self, after: str, before: str, limit: int) -> list[Record]:
+        return [Record(*row) for row in self._query("list_records", after, before, limit)]
+
+    def due_records(self, kind: str, until: int, limit: int) -> list[Record]:
+        return [Record(*row) for row in self._query("due_records", kind, until, limit)]
+
+    def publish(self, topic: str, message: str) -> None:
+        datagrams.publish(self._database, self._sql, topic, message)
+
+    def subscribe(self, topics: Sequence[str]) -> datagrams.DatagramSubscription:
+        return datagrams.DatagramSubscription(self._database, self._sql, topics)
+
+    def tidy(self) -> None:
+        """Nothing is put off here: writers checkpoint and count as they go."""
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _source(self, file: str) -> str:
+        return re.sub(r"\bns_", self._prefix, (_HERE / file).read_text("utf-8"))
+
+    def _query(self, name: str, *parameters: object) -> list[Any]:
+        with self._database.reading() as connection:
+            return connection.execute(self._sql[name], parameters).fetchall()
+
+    def _record_state(self, connection: sqlite3.Connection, key: str) -> tuple[int, int] | None:
+        rows = connection.execute(self._sql["record_state"], (key,)).fetchall()
+        return rows[0] if rows else None
+
+    def _write_records(self, connection: sqlite3.Connection, change: Change) -> bool:
+        sql = self._sql
+        for key, version in change.expect.items():
+            if (self._record_state(connection, key) or (ABSENT,))[0] != version:
+                return False
+        if change.put:
+            connection.executemany(
+                sql["put"], [(put.key, put.version, put.value, put.due) for put in change.put]
+            )
+        if change.delete:
+            connection.executemany(sql["delete"], [(key,) for key in change.delete])
+        return all(
+            step.low
+            <= connection.execute(sql["increment"], (step.key, step.by)).fetchall()[0][0]
+            <= step.high
+            for step in change.increment
+        )
+
+    def _write_jobs(self, connection: sqlite3.Connection, change: Change) -> bool:
+        sql = self._sql
+        if not all(
+            connection.execute(sql["has_version"], (job.id, job.version)).fetchall()
+            for job in change.expect_jobs
+        ):
+            return False
+        moves = [
+            (
+                new.state,
+                new.at,
+                new.lease,
+                new.version,
+                new.lane,
+                new.rank,
+                new.details,
+                new.result,
+                old.id,
+                old.version,
+            )
+            for old, new in change.move
+        ]
+        removals = [(job.id, job.version) for job in change.remove]
+        try:
+            for name, rows in (
+                ("move", moves),
+                ("remove", removals),
+                ("add", list(map(astuple, change.add))),
+            ):
+                if rows and connection.executemany(sql[name], rows).rowcount != len(rows):
+                    return False
+        except sqlite3.IntegrityError:
+            return False
+        self._count(connection, change.counts_changed())
+        return True
+
+    def _start(
+        self, connection: sqlite3.Connection, lease: str, sequence: int, plan: Sequence[Want]
+    ) -> list[StoredJob]:
+        jobs: list[StoredJob] = []
+        rowids: list[int] = []
+        taken: dict[str, int] = {}
+        room = MAX_TAKE_BYTES
+        for lane, count, _ in plan:
+            before = len(jobs)
+            rows = connection.execute(self._sql["ready"], (lane, count))
+            for rowid, version, id, rank, created, details, payload in rows:
+                if room < 0:
+                    break
+                room -= len(payload)
+                rowids.append(rowid)
+                jobs.append(
+                    StoredJob(RUNNING, sequence, lease, version, id, lane, rank, created, details, payload)
+                )
+            rows.close()
+            if len(jobs) > before:
+                taken[lane] = len(jobs) - before
+        # A take that finds nothing writes nothing, and so waits for no disk.
+        if jobs:
+            connection.execute(self._sql["start"], (lease, sequence, _as_json(rowids)))
+            connection.execute(self._sql["set_sequence"], (sequence, lease))
+            self._count_moves(connection, READY, RUNNING, taken)
+        return jobs
+
+    def _count_moves(
+        self, connection: sqlite3.Connection, source: int, target: int, moved: Mapping[str, int]
+    ) -> None:
+        deltas = {(source, lane): -count for lane, count in moved.items()}
+        self._count(connection, deltas | {(target, lane): count for lane, count in moved.items()})
+
+    def _count(self, connection: sqlite3.Connection, deltas: Mapping[tuple[int, str], int]) -> None:
+        connection.executemany(self._sql["count"], [(*place, delta) for place, delta in deltas.items()])
+        if shrunk := [place for place, delta in deltas.items() if delta < 0]:
+            connection.executemany(self._sql["drop_empty_count"], shrunk)
+
+
+def _as_json(value: object) -> str:
+    return json.encode(value).decode()

@@ -1,0 +1,93 @@
+-- States: 0 scheduled, 1 ready, 2 running. Plans name their index, so they never depend on statistics.
+
+-- name: has_schema
+SELECT 1 FROM sqlite_master WHERE name = 'ns_format';
+-- name: format
+SELECT version FROM "ns_format";
+-- name: set_format
+INSERT INTO "ns_format" VALUES (?);
+
+-- name: add
+INSERT INTO "ns_jobs" VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+-- name: move
+UPDATE "ns_jobs" SET state = ?, at = ?, lease = ?, version = ?, lane = ?, rank = ?, details = ?, result = ?
+WHERE id = ? AND version = ?;
+-- name: remove
+DELETE FROM "ns_jobs" WHERE id = ? AND version = ?;
+-- name: has_version
+SELECT 1 FROM "ns_jobs" WHERE id = ? AND version = ?;
+-- name: get
+SELECT state, at, lease, version, id, lane, rank, created, details,
+    iif(?2, payload, x''), iif(?3, result, x'')
+FROM "ns_jobs" WHERE id = ?1;
+
+-- name: ready
+SELECT rowid, version + 1, id, rank, created, details, payload FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
+WHERE state = 1 AND lane = ? ORDER BY rank, id LIMIT ?;
+-- name: start
+UPDATE "ns_jobs" SET state = 2, lease = ?, at = ?, version = version + 1
+WHERE rowid IN (SELECT value FROM json_each(?));
+-- name: started
+SELECT state, at, lease, version, id, lane, rank, created, details, payload
+FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
+WHERE state = 2 AND lane = ? AND lease = ? AND at = ? ORDER BY rank, id;
+-- name: head
+SELECT rank FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane" WHERE state = 1 AND lane = ? ORDER BY rank LIMIT 1;
+
+-- name: next_due
+SELECT min(at) FROM "ns_jobs" INDEXED BY "ns_jobs_by_due" WHERE state = 0;
+-- name: promote
+UPDATE "ns_jobs" SET state = 1, version = version + 1 WHERE rowid IN (
+    SELECT * FROM (
+        SELECT rowid FROM "ns_jobs" INDEXED BY "ns_jobs_by_due" WHERE state = 0 AND at <= ?1 ORDER BY at LIMIT ?2
+    ) UNION ALL SELECT * FROM (
+        SELECT rowid FROM "ns_jobs" INDEXED BY "ns_jobs_by_due" WHERE state = 0 AND at <= ?1 ORDER BY at DESC LIMIT ?2
+    )
+) RETURNING lane, rank;
+
+-- name: scan
+SELECT lane, (
+    SELECT min(rank) FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane" WHERE state = ?1 AND lane = counts.lane
+) FROM "ns_counts" AS counts WHERE state = ?1 AND lane > ?2 ORDER BY lane LIMIT ?3;
+-- name: find
+SELECT state, at, lease, version, id, lane, rank, created, details FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
+WHERE state = ? AND lane = ? AND (rank, id) > (?, ?) ORDER BY rank, id LIMIT ?;
+
+-- name: count
+INSERT INTO "ns_counts" VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs;
+-- name: drop_empty_count
+DELETE FROM "ns_counts" WHERE state = ? AND lane = ? AND jobs = 0;
+-- name: counts
+WITH fragments AS MATERIALIZED (
+    SELECT list.key AS list, fragment.value AS text FROM json_each(?1) AS list, json_each(list.value) AS fragment
+)
+SELECT state, sum(jobs) FROM "ns_counts"
+WHERE ?2 = 0 OR ?2 = (SELECT count(*) FROM fragments WHERE instr(lane, text))
+GROUP BY state;
+
+-- name: read
+SELECT key, version, value, due, number FROM "ns_records" WHERE key IN (SELECT value FROM json_each(?));
+-- name: record_state
+SELECT version, number FROM "ns_records" WHERE key = ?;
+-- name: put
+INSERT INTO "ns_records" (key, version, value, due) VALUES (?, ?, ?, ?)
+ON CONFLICT DO UPDATE SET version = excluded.version, value = excluded.value, due = excluded.due;
+-- name: delete
+DELETE FROM "ns_records" WHERE key = ?;
+-- name: increment
+INSERT INTO "ns_records" (key, version, value, number) VALUES (?, 1, x'', ?)
+ON CONFLICT DO UPDATE SET number = number + excluded.number RETURNING number;
+-- name: set_sequence
+UPDATE "ns_records" SET number = ? WHERE key = ?;
+-- name: list_records
+SELECT key, version, value, due, number FROM "ns_records" WHERE key > ? AND key < ? ORDER BY key LIMIT ?;
+-- name: due_records
+SELECT key, version, value, due, number FROM "ns_records" INDEXED BY "ns_records_by_due"
+WHERE substr(key, 1, instr(key, '/') - 1) = ? AND due <= ? ORDER BY due LIMIT ?;
+
+-- name: listeners
+SELECT port, token FROM "ns_listeners" WHERE topic = ? AND expires > ?;
+-- name: listen
+INSERT OR REPLACE INTO "ns_listeners" VALUES (?, ?, ?, ?);
+-- name: unlisten
+DELETE FROM "ns_listeners" WHERE token = ? OR expires < ?;
