@@ -271,11 +271,11 @@ def test_racing_writers_are_serialised(store):
 def test_hints_reach_another_connection(store, url, namespace):
     heard = queue.SimpleQueue()
     listener = store.listen([hints.LANES, hints.FINISHED], lambda topic, items: heard.put((topic, items)))
-    assert [heard.get(timeout=10)[1] for _ in range(2)] == [[hints.EVERYTHING]] * 2
+    assert [heard.get(timeout=10)[1] for _ in range(2)] == [{hints.EVERYTHING: 0}] * 2
     other = Store(StoreUrl.parse(url), namespace)
     [job] = add(other, new())
     other.apply(Change(move=[job.moved(SUCCEEDED, T)]))
-    assert [heard.get(timeout=10) for _ in range(2)] == [(hints.LANES, [A]), (hints.FINISHED, [job.id.hex()])]
+    assert [heard.get(timeout=10) for _ in range(2)] == [(hints.LANES, {A: T}), (hints.FINISHED, {job.id.hex(): 0})]
     listener.close()
     other.close()
 

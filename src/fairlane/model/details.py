@@ -13,6 +13,7 @@ from fairlane.model.options import RetryPolicy
 MAX_MESSAGE = 2_000
 MAX_TRACEBACK = 16_000
 MAX_HISTORY = 50
+NEVER = 2**62
 
 Outcome = Literal["succeeded", "failed", "snoozed", "cancelled", "interrupted", "lost"]
 
@@ -65,8 +66,8 @@ class Run(Struct, array_like=True, gc=False):
 
 
 class Progress(Struct, frozen=True, array_like=True):
-    done: float
-    total: float | None = None
+    done: int | float
+    total: int | float | None = None
     note: str | None = None
 
 
@@ -81,10 +82,13 @@ class Details(Struct, omit_defaults=True, gc=False):
     progress: Progress | None = None
     reason: str | None = None
     """Why it was cancelled."""
+    stop_order: str | None = None
+    """The key of the record that tells a worker to stop its cancelled attempt."""
 
     retry: RetryPolicy | None = None
     timeout: float | None = None
     expires: int | None = None
+    """The instant by which it must start, or `NEVER`. None leaves it to the task."""
     has_expiry_timer: bool = False
     scheduled_for: int | None = None
     metadata: dict[str, str] = {}
@@ -105,3 +109,8 @@ class Details(Struct, omit_defaults=True, gc=False):
 
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(Details).decode
+
+
+def encode_first_success(started: int, ended: int, worker: str) -> bytes:
+    """The details of a job with no options whose first run succeeded."""
+    return _encode({"history": ((1, "succeeded", started, ended, worker, None),), "attempts": 1})

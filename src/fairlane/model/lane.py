@@ -16,8 +16,9 @@ from fairlane.errors import InvalidOption
 
 HIGHEST_PRIORITY = 100
 DEFAULT = "default"
-# PostgreSQL cannot index an entry much over 2,700 bytes.
-MAX_KEY_BYTES = 2400
+# PostgreSQL cannot index a key much over 2,700 bytes, so the parts' limits add up to less.
+MAX_GROUP_BYTES = 1100
+MAX_NAME_BYTES = 320
 
 _ESCAPES = {code: f"%{code:02X}" for code in (*range(0x20), 0x7F, *b"%/,")}
 
@@ -27,15 +28,32 @@ def escape(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-def check_name(option: str, value: object) -> str:
-    """The name of a queue, group, task or capability, checked."""
-    if not isinstance(value, str) or not value:
-        raise InvalidOption(f"{option} must be text that is not empty, not {value!r}.")
+def check_text(option: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise InvalidOption(f"{option} must be text, not {value!r}.")
     try:
-        value.encode()
+        # Also turns a subclass, such as an enum's member, into plain text.
+        return value.encode().decode()
     except UnicodeEncodeError:
         raise InvalidOption(f"{option} holds a lone surrogate, which is not text: {value!r}.") from None
-    return value
+
+
+def check_name(option: str, value: object) -> str:
+    """The name of a queue, group, task or capability, checked."""
+    name = check_text(option, value)
+    limit = MAX_GROUP_BYTES if option == "group" else MAX_NAME_BYTES
+    if not name:
+        raise InvalidOption(f"{option} must not be empty.")
+    if len(name) * 4 > limit and (size := len(escape(name).encode())) > limit:
+        raise InvalidOption(f"{option} may take {limit:,} bytes, and {name[:40]!r}... takes {size:,}.")
+    return name
+
+
+def check_requires(values: object) -> tuple[str, ...]:
+    names = tuple(sorted(check_names("requires", values)))
+    if names:
+        check_name("requires", " ".join(names))
+    return names
 
 
 def check_names(option: str, values: object) -> frozenset[str]:
@@ -56,11 +74,6 @@ class Lane(Struct, frozen=True, gc=False, cache_hash=True):
         key = f"{self.group_prefix}t={escape(self.task)}/"
         if self.requires:
             key += f"r={','.join(map(escape, self.requires))}/"
-        if len(key) > MAX_KEY_BYTES // 4 and len(key.encode()) > MAX_KEY_BYTES:
-            raise InvalidOption(
-                f"A job's queue, group, task and requires may take {MAX_KEY_BYTES:,} bytes together; "
-                f"these take {len(key.encode()):,}. Use shorter names."
-            )
         return key
 
     @property
@@ -86,6 +99,10 @@ class Lane(Struct, frozen=True, gc=False, cache_hash=True):
             unquote(task[2:]),
             requires,
         )
+
+
+def group_prefix_of(key: str) -> str:
+    return key[: key.index("/t=") + 1]
 
 
 def past(prefix: str) -> str:

@@ -37,7 +37,7 @@ def _independent_runs(changes: Sequence[Change]) -> Iterator[Sequence[Change]]:
     start = 0
     touched: set[str | bytes] = set()
     for index, change in enumerate(changes):
-        touches = {
+        touches: set[str | bytes] = {
             *change.expect,
             *change.records_written(),
             *[job.id for job in change.add + change.jobs_read()],

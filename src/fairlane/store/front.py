@@ -8,12 +8,12 @@ from typing import ParamSpec, TypeVar
 
 from fairlane.errors import LeaseEnded, StoreError, StoreUnavailable, UnsupportedFormat
 from fairlane.model.change import Change, Verdict
-from fairlane.model.lane import LaneFilter, past
+from fairlane.model.lane import Lane, LaneFilter, past
 from fairlane.model.stored import ABSENT, Record, StoredJob
 from fairlane.store.batching import commit_together
 from fairlane.store.clock import Clock
 from fairlane.store.contract import FORMAT, START, Head, Position, Promoted, Taken, Want
-from fairlane.store.hints import LANES, Announcer, Listener, hints_of
+from fairlane.store.hints import LANES, Announcer, Items, Listener, hints_of
 from fairlane.store.url import StoreUrl
 
 P = ParamSpec("P")
@@ -69,11 +69,21 @@ class Store:
 
     def promote(self, limit: int = PAGE) -> Promoted:
         promoted = self._call("promote due jobs", self.backend.promote, limit)
-        self.announcer.announce({LANES: {lane for lane, _ in promoted.lanes}})
+        self.announcer.announce({LANES: dict(promoted.lanes)})
         return promoted
 
     def scan(self, state: int, after: str = "", limit: int = PAGE) -> list[Head]:
         return self._call("scan lanes", self.backend.scan, state, after, limit)
+
+    def lanes(self, state: int, wanted: LaneFilter) -> Iterator[list[Head]]:
+        """Pages of the wanted lanes that have jobs in `state`."""
+        after = ""
+        while True:
+            heads = self.scan(state, after)
+            yield [head for head in heads if wanted.accepts(Lane.parse(head[0]))]
+            if len(heads) < PAGE:
+                return
+            after = wanted.resume_after(heads[-1][0])
 
     def find(
         self, state: int, lanes: Sequence[str], after: Position = START, each: int = PAGE, limit: int = PAGE
@@ -109,7 +119,7 @@ class Store:
     def due_records(self, kind: str, until: int, limit: int = PAGE) -> list[Record]:
         return self._call("list due records", self.backend.due_records, kind, until, limit)
 
-    def listen(self, topics: Sequence[str], hear: Callable[[str, list[str]], None]) -> Listener:
+    def listen(self, topics: Sequence[str], hear: Callable[[str, Items], None]) -> Listener:
         self.open()
         return Listener(self.backend, topics, hear)
 

@@ -7,7 +7,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from fairlane.model.change import Change
 from fairlane.model.state import READY, SCHEDULED, SUCCEEDED
@@ -16,9 +16,9 @@ from fairlane.store.contract import Backend
 log = logging.getLogger("fairlane.store")
 
 LANES = "lanes"
-"""The keys of lanes that got ready jobs."""
+"""The keys of lanes that got ready jobs, each with the lowest rank that it got."""
 DUE = "due"
-"""An instant at which a job falls due."""
+"""The keys of lanes that got scheduled jobs, each with the earliest due time."""
 FINISHED = "finished"
 """The ids, in hex, of jobs that finished or were deleted."""
 RECORDS = "records"
@@ -26,7 +26,8 @@ RECORDS = "records"
 EVERYTHING = "*"
 """Sent in place of too many items, and on connecting: look at everything."""
 
-Hints = dict[str, set[str]]
+Items = dict[str, int]
+Hints = dict[str, Items]
 
 _MOST_ITEMS = 200
 _MESSAGE_BYTES = 7_800
@@ -36,12 +37,20 @@ _RELISTEN_AFTER = 120.0
 
 def hints_of(change: Change) -> Hints:
     written = change.add + [after for _, after in change.move]
-    hints = {LANES: {job.lane for job in written if job.state == READY}, RECORDS: set(change.news)}
-    if due := [job.at for job in written if job.state == SCHEDULED]:
-        hints[DUE] = {str(min(due))}
     ended = [job for job in written if job.state >= SUCCEEDED] + change.remove
-    hints[FINISHED] = {EVERYTHING} if len(ended) > _MOST_ITEMS else {job.id.hex() for job in ended}
-    return hints
+    return {
+        LANES: _lowest({}, [(job.lane, job.rank) for job in written if job.state == READY]),
+        DUE: _lowest({}, [(job.lane, job.at) for job in written if job.state == SCHEDULED]),
+        FINISHED: {EVERYTHING: 0} if len(ended) > _MOST_ITEMS else {job.id.hex(): 0 for job in ended},
+        RECORDS: dict.fromkeys(change.news, 0),
+    }
+
+
+def _lowest(items: Items, more: Iterable[tuple[str, int]]) -> Items:
+    for name, number in more:
+        if name not in items or number < items[name]:
+            items[name] = number
+    return items
 
 
 class Announcer:
@@ -61,7 +70,7 @@ class Announcer:
         with self._lock:
             for topic, items in hints.items():
                 if items:
-                    self._pending.setdefault(topic, set()).update(items)
+                    _lowest(self._pending.setdefault(topic, {}), items.items())
             if self._trailing or not self._pending:
                 return
             if time.monotonic() < self._quiet_at:
@@ -98,12 +107,13 @@ class Announcer:
             self.flush()
 
 
-def _messages(items: set[str]) -> list[str]:
+def _messages(items: Items) -> list[str]:
     if len(items) > _MOST_ITEMS or EVERYTHING in items:
-        return [EVERYTHING]
+        items = {EVERYTHING: 0}
     messages: list[list[str]] = [[]]
     room = _MESSAGE_BYTES
-    for item in items:
+    for name, number in items.items():
+        item = f"{number} {name}"
         size = len(item.encode()) + 1
         if size > room:
             messages.append([])
@@ -116,9 +126,7 @@ def _messages(items: set[str]) -> list[str]:
 class Listener:
     """Passes hints to `hear(topic, items)` on a thread of its own, and reconnects by itself."""
 
-    def __init__(
-        self, backend: Backend, topics: Sequence[str], hear: Callable[[str, list[str]], None]
-    ) -> None:
+    def __init__(self, backend: Backend, topics: Sequence[str], hear: Callable[[str, Items], None]) -> None:
         self._backend = backend
         self._topics = topics
         self._hear = hear
@@ -139,10 +147,11 @@ class Listener:
     def _listen(self) -> None:
         with contextlib.closing(self._backend.subscribe(self._topics)) as subscription:
             for topic in self._topics:
-                self._hear(topic, [EVERYTHING])
+                self._hear(topic, {EVERYTHING: 0})
             heard = time.monotonic()
             # A connection that died silently looks like a quiet one, so a quiet one is replaced.
             while not self._closed.is_set() and time.monotonic() - heard < _RELISTEN_AFTER:
                 if hint := subscription.receive(0.5):
                     heard = time.monotonic()
-                    self._hear(hint[0], hint[1].split("\n"))
+                    lines = (line.partition(" ") for line in hint[1].split("\n"))
+                    self._hear(hint[0], {name: int(number) for number, _, name in lines})

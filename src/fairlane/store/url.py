@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlencode
 
 from fairlane.errors import InvalidOption, MissingExtra, suggestion
@@ -60,7 +61,8 @@ class StoreUrl:
             timeout = float(timeout)
         except ValueError:
             raise InvalidOption(f'The store URL\'s timeout must be in seconds, not "{timeout}".') from None
-        return StoreUrl(scheme, match[2], options, seconds("timeout", timeout, positive=True))
+        location = _absolute(match[2]) if scheme == "sqlite" else match[2]
+        return StoreUrl(scheme, location, options, seconds("timeout", timeout, positive=True))
 
     def with_scheme(self, scheme: str) -> str:
         """The URL for a client library, password included."""
@@ -85,7 +87,8 @@ class StoreUrl:
             module = import_module(f"fairlane.store.{extra}")
         except ImportError as error:
             raise MissingExtra(
-                f'A {self.scheme}:// store needs the "{extra}" extra: pip install "fairlane[{extra}]" ({error}).'
+                f'A {self.scheme}:// store needs the "{extra}" extra: '
+                f'pip install "fairlane[{extra}]" ({error}).'
             ) from error
         backend: Backend = module.open_backend(self, namespace)
         return backend
@@ -97,6 +100,14 @@ def check_namespace(namespace: object) -> str:
             f'namespace must be 1 to 54 ASCII letters, digits or any of "_.:-", not {namespace!r}.'
         )
     return namespace
+
+
+def _absolute(location: str) -> str:
+    if not location.startswith("/") or location in ("/", "/:memory:"):
+        raise InvalidOption(
+            f"sqlite://{location} names no file. Use sqlite:///relative.db or sqlite:////absolute/path.db."
+        )
+    return f"/{Path(location[1:]).expanduser().resolve()}"
 
 
 def _redact(url: str) -> str:

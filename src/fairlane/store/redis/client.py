@@ -39,7 +39,7 @@ def client_factory(url: StoreUrl) -> Callable[[], Any]:
     def parse(host: str) -> dict[str, Any]:
         one = replace(url, location=f"{credentials}{at}{host}/{database}")
         try:
-            return dict(parse_url(one.with_scheme("rediss" if tls else "redis")))  # type: ignore[no-untyped-call]
+            return dict(parse_url(one.with_scheme("rediss" if tls else "redis")))
         except ValueError:
             # The library's message can quote the password.
             raise InvalidOption(
@@ -48,12 +48,12 @@ def client_factory(url: StoreUrl) -> Callable[[], Any]:
 
     nodes = [parse(host) for host in (hosts.split(",") if layout else [hosts])]
     # The store repeats calls itself, within its deadline.
-    shared = {
+    shared: dict[str, Any] = {
         "socket_timeout": url.timeout,
         "socket_connect_timeout": url.timeout,
         "retry": Retry(NoBackoff(), 0),
     }
-    settings = nodes[0] | shared | {"protocol": 2}
+    settings: dict[str, Any] = nodes[0] | shared | {"protocol": 2}
     sentinel_password = settings.pop("sentinel_password", None)
     if not layout:
         return lambda: Redis.from_pool(BlockingConnectionPool(timeout=url.timeout, **settings))
@@ -68,7 +68,7 @@ def client_factory(url: StoreUrl) -> Callable[[], Any]:
             raise InvalidOption(f"{url} names a database, and a Redis Cluster has only database 0.")
         return lambda: RedisCluster(
             startup_nodes=[ClusterNode(*each) for each in addresses], ssl=tls, **settings
-        )  # type: ignore[no-untyped-call]
+        )
     tls_settings = {name: value for name, value in settings.items() if name.startswith("ssl_")}
     watchers = shared | tls_settings | {"ssl": tls, "password": sentinel_password}
-    return lambda: Sentinel(addresses, sentinel_kwargs=watchers, ssl=tls, **settings).master_for(service)  # type: ignore[no-untyped-call]
+    return lambda: Sentinel(addresses, sentinel_kwargs=watchers, ssl=tls, **settings).master_for(service)

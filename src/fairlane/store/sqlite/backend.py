@@ -8,7 +8,6 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from msgspec import json
 from msgspec.structs import astuple
@@ -33,20 +32,15 @@ def open_backend(url: StoreUrl, namespace: str) -> SqliteBackend:
         raise InvalidOption(f'A SQLite URL takes "synchronous" and "timeout", not "{min(options)}".')
     if synchronous not in ("full", "normal"):
         raise InvalidOption(f'synchronous must be "full" or "normal", not "{synchronous}".')
-    if not url.location.startswith("/") or url.location in ("/", "/:memory:"):
-        raise InvalidOption(f"{url} names no file. Use sqlite:///relative.db or sqlite:////absolute/path.db.")
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise StoreError(
             f"Fairlane needs SQLite 3.38 or later, and this Python has {sqlite3.sqlite_version}."
         )
-    return SqliteBackend(
-        Path(unquote(url.location[1:])).expanduser().resolve(), namespace, synchronous, url.timeout
-    )
+    return SqliteBackend(Path(url.location[1:]), namespace, synchronous, url.timeout)
 
 
 class SqliteBackend:
     def __init__(self, path: Path, namespace: str, synchronous: str, timeout: float) -> None:
-        self.path = path
         self._database = Database(path, synchronous, timeout)
         # SQLite's names ignore case, and namespaces do not.
         self._prefix = f"fairlane/{re.sub('[A-Z]', lambda letter: '^' + letter[0], namespace)}/"

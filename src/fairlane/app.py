@@ -1,0 +1,159 @@
+"""The app: a store, and the tasks that run from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
+
+from fairlane.engine.runtime import Runtime
+from fairlane.errors import InvalidArguments
+from fairlane.job import Job, asubmit, find_job, submit
+from fairlane.jobs import Jobs
+from fairlane.model.call import Call, Using
+from fairlane.model.lane import check_names
+from fairlane.model.options import Retention, Retry, whole_number
+from fairlane.model.time import Duration
+from fairlane.registry import Registry
+from fairlane.store.url import check_namespace
+from fairlane.task import Task
+from fairlane.twin import twin
+
+if TYPE_CHECKING:
+    from fairlane.worker.handle import Worker
+    from fairlane.worker.options import WorkerArguments
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class TaskOptions(TypedDict, total=False):
+    name: str
+    queue: str
+    priority: int
+    expires: Duration | datetime | None
+    retry: Retry
+    timeout: Duration | None
+    requires: str | Iterable[str]
+    on_failure: Task[[str], Any, Any] | None
+    isolate: bool
+    at_most_once: bool
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(
+        self, function: Callable[P, Coroutine[Any, Any, R]], /
+    ) -> Task[P, R, Coroutine[Any, Any, R]]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> Task[P, R, R]: ...
+
+
+class App:
+    """Nothing is read or connected until first use, so an app can be made at import time.
+
+    `url` defaults to `$FAIRLANE_URL`, and then to `sqlite:///fairlane.db`. A duration for `retention`
+    applies to succeeded and cancelled jobs. `max_payload` bounds a job's arguments, and its result.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        namespace: str = "default",
+        include: str | Iterable[str] = (),
+        retention: Retention | Duration | None = Retention(),  # noqa: B008 - it is frozen
+        max_payload: int = 4 * 2**20,
+    ) -> None:
+        modules = [include] if isinstance(include, str) else list(include)
+        check_names("include", modules)
+        self._runtime = Runtime(
+            url,
+            check_namespace(namespace),
+            Registry(modules),
+            whole_number("max_payload", max_payload, most=256 * 2**20),
+            retention if isinstance(retention, Retention) else Retention(retention, retention),
+        )
+        self.jobs = Jobs(self._runtime)
+
+    @overload
+    def task(
+        self, function: Callable[P, Coroutine[Any, Any, R]], /, **options: Unpack[TaskOptions]
+    ) -> Task[P, R, Coroutine[Any, Any, R]]: ...
+    @overload
+    def task(self, function: Callable[P, R], /, **options: Unpack[TaskOptions]) -> Task[P, R, R]: ...
+    @overload
+    def task(self, /, **options: Unpack[TaskOptions]) -> _Decorator: ...
+    def task(self, function: Any = None, /, **options: Unpack[TaskOptions]) -> Any:
+        """Make a function a task: `@app.task`, or `@app.task(queue="mail")`."""
+        decorate = self._decorator(options, implemented=True)
+        return decorate if function is None else decorate(function)
+
+    def declare(self, **options: Unpack[TaskOptions]) -> _Decorator:
+        """Make a stub that producers can enqueue. The real function is marked `@stub.implement`."""
+        return self._decorator(options, implemented=False)  # type: ignore[return-value]
+
+    def enqueue(
+        self,
+        task: str,
+        /,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+        **options: Unpack[Using],
+    ) -> Job[Any]:
+        """Enqueue a task by name. Its arguments are checked only when a worker takes the job."""
+        return submit(self._runtime, [self._call(task, args, kwargs, options)])[0]
+
+    async def aenqueue(
+        self,
+        task: str,
+        /,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+        **options: Unpack[Using],
+    ) -> Job[Any]:
+        return await asubmit(self._runtime, self._call(task, args, kwargs, options))
+
+    def enqueue_many(self, calls: Iterable[Call[R]]) -> list[Job[R]]:
+        """Enqueue calls made by `task.bind(...)`, of any tasks: all of them, or none."""
+        return submit(self._runtime, calls)
+
+    def job(self, id: str) -> Job[Any]:
+        """A job of any task, by its id."""
+        return find_job(self._runtime, id)
+
+    aenqueue_many = twin(enqueue_many)
+    ajob = twin(job)
+
+    def run(self, **options: Unpack[WorkerArguments]) -> None:
+        """Run a worker here until SIGINT or SIGTERM or, with `burst=True`, until there is nothing to do."""
+        from fairlane.worker.handle import run_in_foreground
+
+        run_in_foreground(self._runtime, options)
+
+    def worker(self, **options: Unpack[WorkerArguments]) -> Worker:
+        """A worker that runs in the background of a `with` or `async with` block."""
+        from fairlane.worker.handle import Worker
+
+        return Worker(self._runtime, options)
+
+    def close(self) -> None:
+        """Close this process's connections. The next use opens new ones."""
+        self._runtime.close()
+
+    def _decorator(self, options: TaskOptions, *, implemented: bool) -> Callable[[Any], Task[..., Any, Any]]:
+        return lambda function: Task(
+            self._runtime, self._runtime.registry.add(function, options, implemented=implemented)
+        )
+
+    def _call(
+        self, task: str, args: Sequence[Any], kwargs: Mapping[str, Any] | None, options: Using
+    ) -> Call[Any]:
+        if not isinstance(args, list | tuple):
+            raise InvalidArguments(
+                f"args must be a list or a tuple, not {type(args).__name__}: write args=[...]."
+            )
+        kwargs = {} if kwargs is None else kwargs
+        if not isinstance(kwargs, Mapping) or not all(isinstance(name, str) for name in kwargs):
+            raise InvalidArguments("kwargs must be a mapping whose keys are text.")
+        return Call(self._runtime.registry.untyped_options(task).using(options), tuple(args), kwargs)

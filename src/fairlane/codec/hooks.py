@@ -1,0 +1,31 @@
+"""The types that msgspec does not know: Pydantic's, paths, and subclasses of `str`."""
+
+from pathlib import PurePath
+from typing import Any
+
+
+def is_pydantic(kind: type) -> bool:
+    # By name, so that Pydantic is never imported for those who do not use it.
+    return any(base.__module__.partition(".")[0] in ("pydantic", "pydantic_core") for base in kind.__mro__)
+
+
+def enc_hook(value: Any) -> Any:
+    if is_pydantic(type(value)):
+        if hasattr(value, "model_dump"):
+            # Python mode, as JSON mode would mask secrets.
+            return value.model_dump(round_trip=True, by_alias=False, warnings=False)
+        return value.get_secret_value() if hasattr(value, "get_secret_value") else str(value)
+    if isinstance(value, PurePath | str):
+        return str(value)
+    raise TypeError(f"a {type(value).__qualname__} cannot be stored")
+
+
+def dec_hook(kind: Any, value: Any) -> Any:
+    if isinstance(kind, type):
+        if hasattr(kind, "model_validate"):
+            return kind.model_validate(value, strict=False, by_alias=False, by_name=True)
+        if is_pydantic(kind) or (issubclass(kind, PurePath | str) and isinstance(value, str)):
+            return kind(value)
+        if isinstance(value, kind):
+            return value
+    raise TypeError(f"Expected `{getattr(kind, '__name__', kind)}`, got `{type(value).__name__}`")

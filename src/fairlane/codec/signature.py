@@ -1,0 +1,179 @@
+"""A call's arguments and result.
+
+A payload is a MessagePack array of the positional arguments or, when there are keywords, a map from
+positions and names. So a stored job fits a changed function just when the call itself would.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from types import NoneType, SimpleNamespace
+from typing import Any, get_type_hints
+
+from msgspec import Raw, msgpack
+
+from fairlane.codec.tags import decode_untyped, encode_tagged, tagged
+from fairlane.codec.value import Unfit, ValueCodec, explain
+from fairlane.errors import InvalidArguments, InvalidResult
+
+_SCALARS = (int, str, float, bool, bytes)
+_SHORT_ARRAY = 0x90
+_MOST_SHAPES = 256
+_encode = msgpack.Encoder().encode
+_split = msgpack.Decoder(list[Raw] | dict[int | str, Raw]).decode
+
+Slot = int | str
+"""An argument's position or keyword."""
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+class SignatureCodec:
+    """Reads its function's hints at first use, when the names in them are more likely to be defined."""
+
+    def __init__(self, task: str, function: Callable[..., Any]) -> None:
+        self._task = task
+        self._function = function
+        self._shapes: dict[tuple[Slot, ...], list[tuple[str, ValueCodec]]] = {}
+        # Calls of a few positional scalars are the common case, and take one pass. By the array's header.
+        self._quick: dict[int, Callable[[bytes], tuple[Any, ...]]] = {}
+
+    def encode(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bytes:
+        if not kwargs and (decode := self._quick.get(_SHORT_ARRAY + len(args))):
+            try:
+                if decode(payload := _encode(args)) == args:
+                    return payload
+            except Exception:
+                pass  # the long way names the argument
+        slots = (*range(len(args)), *kwargs)
+        parts = []
+        for (name, codec), value in zip(self._shape(slots), (*args, *kwargs.values()), strict=True):
+            try:
+                parts.append(Raw(codec.encode(value)))
+            except Unfit as unfit:
+                raise InvalidArguments(
+                    f'Argument "{name}" of {self._task} cannot be sent: {unfit}.'
+                ) from None
+        return _join(slots, parts)
+
+    def decode(self, payload: bytes) -> Arguments:
+        try:
+            if decode := self._quick.get(payload[0]):
+                return decode(payload), {}
+        except Exception:
+            pass  # the long way names the argument
+        try:
+            split = _split(payload)
+        except Exception as error:
+            raise InvalidArguments(f"The stored arguments of {self._task} are corrupt: {error}.") from None
+        parts: dict[Slot, Raw] = dict(enumerate(split)) if isinstance(split, list) else split
+        args, kwargs = [], {}
+        for (name, codec), (slot, part) in zip(self._shape(tuple(parts)), parts.items(), strict=True):
+            try:
+                value = codec.decode(part)
+            except Unfit as unfit:
+                raise InvalidArguments(f'Argument "{name}" does not fit {self._task}: {unfit}.') from None
+            if isinstance(slot, int):
+                args.append(value)
+            else:
+                kwargs[slot] = value
+        return tuple(args), kwargs
+
+    def encode_result(self, value: Any) -> bytes:
+        if value is None:
+            return b""
+        try:
+            return self._result.encode(value)
+        except Unfit as unfit:
+            raise InvalidResult(f"The result of {self._task} cannot be stored: {unfit}.") from None
+
+    def decode_result(self, data: bytes) -> Any:
+        try:
+            return self._result.decode(data) if data else None
+        except Unfit as unfit:
+            raise InvalidResult(f"The stored result does not fit {self._task}: {unfit}.") from None
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self._function)
+
+    @cached_property
+    def _result(self) -> ValueCodec:
+        hint = self._resolve(self.signature.return_annotation)
+        # A job that has done its work is not failed for returning something under `-> None`.
+        return ValueCodec(Any if hint is NoneType else hint)
+
+    def _shape(self, slots: tuple[Slot, ...]) -> list[tuple[str, ValueCodec]]:
+        """Each argument's name and codec, for calls that fill these slots."""
+        if (shape := self._shapes.get(slots)) is not None:
+            return shape
+        try:
+            bound = self.signature.bind(
+                *(slot for slot in slots if isinstance(slot, int)),
+                **{slot: slot for slot in slots if isinstance(slot, str)},
+            )
+        except TypeError as error:
+            raise InvalidArguments(
+                f"The arguments do not fit {self._task}{self.signature}: {error}."
+            ) from None
+        by_slot: dict[Slot, tuple[str, ValueCodec]] = {}
+        hints = []
+        for name, filled in bound.arguments.items():
+            parameter = self.signature.parameters[name]
+            hint = self._resolve(parameter.annotation)
+            try:
+                codec = ValueCodec(hint | None if parameter.default is None and hint is not Any else hint)
+            except Unfit as unfit:
+                raise InvalidArguments(
+                    f'Argument "{name}" of {self._task} cannot be sent: {unfit}.'
+                ) from None
+            for slot in filled if isinstance(filled, tuple | dict) else [filled]:
+                by_slot[slot] = slot if isinstance(slot, str) else name, codec
+                hints.append(hint)
+        if len(slots) < 16 and slots == tuple(range(len(slots))) and all(hint in _SCALARS for hint in hints):
+            self._quick[_SHORT_ARRAY + len(slots)] = msgpack.Decoder(tuple[tuple(hints)]).decode  # type: ignore[misc]
+        shape = [by_slot[slot] for slot in slots]
+        if len(self._shapes) < _MOST_SHAPES:
+            self._shapes[slots] = shape
+        return shape
+
+    def _resolve(self, annotation: Any) -> Any:
+        if annotation is inspect.Signature.empty:
+            return Any
+        names = getattr(inspect.unwrap(self._function), "__globals__", {})
+        try:
+            return get_type_hints(
+                SimpleNamespace(__annotations__={"_": annotation}), names, include_extras=True
+            )["_"]
+        except NameError:
+            # Imported only for type checkers. Whatever then needs the hint to arrive intact is refused.
+            return Any
+
+
+class UntypedCodec:
+    """For a task that is known only by its name. The worker decodes by its own hints."""
+
+    def __init__(self, task: str) -> None:
+        self._task = task
+
+    def encode(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bytes:
+        slots = (*range(len(args)), *kwargs)
+        parts = []
+        for slot, value in zip(slots, (*args, *kwargs.values()), strict=True):
+            try:
+                parts.append(Raw(encode_tagged(tagged(value))))
+            except Exception as error:
+                name = f'"{slot}"' if isinstance(slot, str) else slot + 1
+                raise InvalidArguments(
+                    f"Argument {name} of {self._task} cannot be sent: {explain(error)}."
+                ) from None
+        return _join(slots, parts)
+
+    def decode_result(self, data: bytes) -> Any:
+        return decode_untyped(data) if data else None
+
+
+def _join(slots: tuple[Slot, ...], parts: list[Raw]) -> bytes:
+    has_keywords = bool(slots) and isinstance(slots[-1], str)
+    return _encode(dict(zip(slots, parts, strict=True)) if has_keywords else parts)

@@ -1,0 +1,64 @@
+"""Cancels and deletes jobs.
+
+A running job is cancelled at once, which fences its attempt. The same change leaves a stop order for
+its worker, which acknowledges it when the attempt has really ended.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from fairlane.engine import keys, progress
+from fairlane.engine.finish import advance
+from fairlane.model.change import Change, Verdict
+from fairlane.model.details import Details, Run
+from fairlane.model.state import CANCELLED, READY, RUNNING, UNFINISHED, WAITING
+from fairlane.model.stored import Record, StoredJob
+from fairlane.rules.endings import Next
+from fairlane.store import Store
+
+BY_REQUEST = "on request"
+
+
+def cancellations(
+    store: Store, jobs: Sequence[StoredJob], reason: str = BY_REQUEST
+) -> Iterator[tuple[StoredJob, Change]]:
+    now, reported = store.now(), progress.read(store, jobs)
+    for job in jobs:
+        if job.state not in UNFINISHED:
+            continue
+        details, stop = Details.decode(job.details), Change()
+        details.reason = reason
+        if job.state == RUNNING:
+            details.stop_order = order = keys.stop_orders(job.lease) + job.id.hex()
+            details.progress = reported.get(job.id, details.progress)
+            details.remember(Run(details.attempts + 1, "cancelled", job.at, now, keys.worker_of(job.lease)))
+            stop = Change(put=[Record.new(order)], delete=[keys.progress(job.id)], news=[order])
+        yield job, advance(job, details, Next(CANCELLED, now, now)).include(stop)
+
+
+def deletions(store: Store, jobs: Sequence[StoredJob]) -> Iterator[tuple[StoredJob, Change]]:
+    """An unfinished job is deleted as if it had been cancelled first."""
+    cancelled = {job.id: change for job, change in cancellations(store, jobs)}
+    for job in jobs:
+        change = cancelled.get(job.id) or Change()
+        change.move = [(old, new) for old, new in change.move if old is not job]
+        change.remove.append(job)
+        yield job, change
+
+
+def acknowledge(store: Store, orders: Sequence[str]) -> None:
+    """These attempts have ended. A job that was retried meanwhile has waited for that."""
+    while orders := list(store.read(orders)):
+        now, jobs = store.now(), store.get([keys.job_id_in(order) for order in orders])
+        changes = []
+        for order in orders:
+            change = Change(delete=[order])
+            if job := jobs.get(keys.job_id_in(order)):
+                if job.state == WAITING and Details.decode(job.details).stop_order == order:
+                    change.move.append(job.moved(READY, now))
+                else:
+                    change.expect_jobs.append(job)
+            changes.append(change)
+        if Verdict.CONFLICT not in store.commit(changes):
+            return

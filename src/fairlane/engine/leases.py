@@ -1,0 +1,110 @@
+"""A worker's lease: taking it, renewing it, and ending it so that its jobs run again."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct, msgpack
+
+from fairlane.engine import cancel, keys, progress
+from fairlane.engine.revise import pages, revise
+from fairlane.engine.settle import ending_change
+from fairlane.model.attempt import INTERRUPTED, LOST, Ending, TaskPolicy
+from fairlane.model.change import Change, Verdict
+from fairlane.model.details import Details, Failure, Run
+from fairlane.model.lane import Lane, LaneFilter, escape
+from fairlane.model.state import RUNNING
+from fairlane.model.stored import Record, StoredJob
+from fairlane.model.time import micros
+from fairlane.rules.endings import is_suspect
+from fairlane.store import Store
+
+log = logging.getLogger("fairlane.worker")
+
+
+class Profile(Struct):
+    """What a worker says about itself in its lease."""
+
+    name: str
+    serves: LaneFilter
+    policies: dict[str, TaskPolicy]
+    """For the tasks whose recovery is not the default."""
+
+
+class _Ended(Struct):
+    profile: Profile
+    crashed: bool
+
+
+def acquire(store: Store, profile: Profile, seconds: float) -> str:
+    lease = f"{keys.LEASE}/{escape(profile.name)}:{os.urandom(6).hex()}"
+    store.apply(Change(put=[_record(store, lease, profile, seconds)]))
+    return lease
+
+
+def renew(store: Store, lease: str, profile: Profile, seconds: float) -> bool:
+    """False if the lease has been ended."""
+    return store.apply(Change(put=[_record(store, lease, profile, seconds)], lease=lease)) is Verdict.APPLIED
+
+
+def release(store: Store, lease: str, profile: Profile) -> None:
+    """End one's own lease. Whatever still runs under it was interrupted, and is not blamed."""
+    ended = _ended_record(lease, _Ended(profile, crashed=False), store.now())
+    if store.apply(Change(delete=[lease], put=[ended], lease=lease)) is Verdict.APPLIED:
+        _recover(store, ended)
+
+
+def end_expired(store: Store) -> None:
+    """Fence the leases that were not renewed in time."""
+    now = store.now()
+    for lease in store.due_records(keys.LEASE, now):
+        profile = msgpack.decode(lease.value, type=Profile)
+        ended = _ended_record(lease.key, _Ended(profile, crashed=True), now)
+        if (
+            store.apply(Change(expect={lease.key: lease.version}, delete=[lease.key], put=[ended]))
+            is Verdict.APPLIED
+        ):
+            log.warning("Worker %s stopped renewing its lease, so its jobs will run again.", profile.name)
+
+
+def recover_ended(store: Store) -> None:
+    for ended in store.due_records(keys.ENDED, store.now()):
+        _recover(store, ended)
+
+
+def _recover(store: Store, record: Record) -> None:
+    lease, ended = f"{keys.LEASE}/{keys.name_of(record.key)}", msgpack.decode(record.value, type=_Ended)
+    worker = ended.profile.name
+    error = Failure(
+        "WorkerLost", f"Worker {worker} {'stopped renewing its lease' if ended.crashed else 'shut down'}"
+    )
+
+    def requeue(store: Store, jobs: Sequence[StoredJob]) -> Iterator[tuple[StoredJob, Change]]:
+        jobs = [job for job in jobs if job.lease == lease]
+        now, reported = store.now(), progress.read(store, jobs)
+        for job in jobs:
+            policy = ended.profile.policies.get(Lane.parse(job.lane).task, TaskPolicy())
+            alone = policy.isolate or is_suspect(Details.decode(job.details))
+            ending = Ending(
+                0,
+                LOST if ended.crashed else INTERRUPTED,
+                error=error,
+                progress=reported.get(job.id),
+                alone=alone,
+            )
+            yield job, ending_change(job, policy, ending, Run(0, "lost", job.at, now, worker), now)
+
+    for page in pages(store, [RUNNING], LaneFilter()):
+        revise(store, page, requeue)
+    cancel.acknowledge(store, [order.key for order in store.list_records(keys.stop_orders(lease))])
+    store.apply(Change(delete=[record.key]))
+
+
+def _record(store: Store, lease: str, profile: Profile, seconds: float) -> Record:
+    return Record.new(lease, msgpack.encode(profile), store.clock.sync() + micros(seconds))
+
+
+def _ended_record(lease: str, ended: _Ended, now: int) -> Record:
+    return Record.new(f"{keys.ENDED}/{keys.name_of(lease)}", msgpack.encode(ended), now)

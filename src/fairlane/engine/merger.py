@@ -1,0 +1,75 @@
+"""The store thread behind `aenqueue`: what piles up during one commit goes into the next."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections import deque
+from typing import TYPE_CHECKING
+
+from fairlane.engine.enqueue import MOST_BYTES, MOST_JOBS, Draft, write_each
+from fairlane.errors import StoreUnavailable
+from fairlane.store import Store
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop, Future
+
+_LINGER = 30
+
+
+class Merger:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._waiting: deque[tuple[Draft, Future[None]]] = deque()
+        self._changed = threading.Condition(threading.Lock())
+        self._running = False
+
+    def submit(self, draft: Draft, loop: AbstractEventLoop) -> Future[None]:
+        """Enqueue a draft of one job. The future ends when it is durable."""
+        future: Future[None] = loop.create_future()
+        with self._changed:
+            self._waiting.append((draft, future))
+            if not self._running:
+                threading.Thread(target=self._run, name="fairlane-merger", daemon=True).start()
+                self._running = True
+            self._changed.notify()
+        return future
+
+    def _run(self) -> None:
+        while batch := self._next_batch():
+            failure = None
+            try:
+                write_each(self._store, [draft for draft, _ in batch])
+            except Exception as error:
+                failure = error
+            if isinstance(failure, StoreUnavailable):
+                # Those who queued up meanwhile would otherwise wait out a second deadline.
+                with self._changed:
+                    batch += self._waiting
+                    self._waiting.clear()
+            by_loop: dict[AbstractEventLoop, list[Future[None]]] = {}
+            for _, future in batch:
+                by_loop.setdefault(future.get_loop(), []).append(future)
+            for loop, futures in by_loop.items():
+                with contextlib.suppress(RuntimeError):  # the loop has closed
+                    loop.call_soon_threadsafe(_resolve, futures, failure)
+
+    def _next_batch(self) -> list[tuple[Draft, Future[None]]]:
+        with self._changed:
+            self._running = bool(self._changed.wait_for(lambda: self._waiting, _LINGER))
+            batch: list[tuple[Draft, Future[None]]] = []
+            size = 0
+            while self._waiting and len(batch) < MOST_JOBS and size < MOST_BYTES:
+                batch.append(self._waiting.popleft())
+                size += len(batch[-1][0].payloads[0])
+            return batch
+
+
+def _resolve(futures: list[Future[None]], failure: Exception | None) -> None:
+    for future in futures:
+        if future.cancelled():
+            continue
+        if failure:
+            future.set_exception(failure)
+        else:
+            future.set_result(None)

@@ -1,0 +1,30 @@
+"""A running job's progress. It is a record until the run ends, and then moves into the job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from msgspec import msgpack
+
+from fairlane.engine import keys
+from fairlane.model.change import Change
+from fairlane.model.details import Progress
+from fairlane.model.state import RUNNING
+from fairlane.model.stored import Record, StoredJob
+from fairlane.store import Store
+
+
+def report(store: Store, reports: Iterable[tuple[StoredJob, Progress]]) -> None:
+    store.commit(
+        [
+            Change(expect_jobs=[job], put=[Record.new(keys.progress(job.id), msgpack.encode(progress))])
+            for job, progress in reports
+        ]
+    )
+
+
+def read(store: Store, jobs: Iterable[StoredJob]) -> dict[bytes, Progress]:
+    records = store.read(keys.progress(job.id) for job in jobs if job.state == RUNNING)
+    return {
+        keys.job_id_in(key): msgpack.decode(record.value, type=Progress) for key, record in records.items()
+    }

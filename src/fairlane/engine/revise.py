@@ -1,0 +1,79 @@
+"""The read-decide-commit loop over jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from fairlane.model.change import Change, Verdict
+from fairlane.model.lane import LaneFilter
+from fairlane.model.state import FINISHED
+from fairlane.model.stored import StoredJob
+from fairlane.store import Store
+from fairlane.store.contract import START
+from fairlane.store.front import PAGE
+
+Decide = Callable[[Store, Sequence[StoredJob]], Iterable[tuple[StoredJob, Change]]]
+"""Gives a change for each of the jobs that needs one. It may read what it needs from the store."""
+
+
+def revise(store: Store, jobs: Sequence[StoredJob], decide: Decide) -> int:
+    """Commit what `decide` makes of the jobs, deciding again for those that changed meanwhile.
+
+    Returns how many jobs were changed.
+    """
+    changed = 0
+    while jobs and (decided := list(decide(store, jobs))):
+        verdicts = store.commit([change for _, change in decided])
+        changed += verdicts.count(Verdict.APPLIED)
+        stale = {
+            job.id: change
+            for (job, change), v in zip(decided, verdicts, strict=True)
+            if v is Verdict.CONFLICT
+        }
+        jobs = []
+        for job in store.get(list(stale)).values():
+            # A commit whose reply was lost conflicts with itself when it is sent again.
+            if any(
+                new.id == job.id and (new.version, new.at) == (job.version, job.at)
+                for _, new in stale[job.id].move
+            ):
+                changed += 1
+            else:
+                jobs.append(job)
+    return changed
+
+
+def pages(
+    store: Store, states: Iterable[int], wanted: LaneFilter, size: int = PAGE
+) -> Iterator[list[StoredJob]]:
+    """The matching jobs by state, lane and rank. Each page costs the same."""
+    for state in states:
+        for heads in store.lanes(state, wanted):
+            lanes, after = [lane for lane, _ in heads], START
+            while lanes and (jobs := store.find(state, lanes, after, size, size)):
+                yield jobs
+                if len(jobs) < size:
+                    break
+                lanes, after = lanes[lanes.index(jobs[-1].lane) :], (jobs[-1].rank, jobs[-1].id)
+
+
+def sweep(store: Store, states: Sequence[int], wanted: LaneFilter, decide: Decide) -> int:
+    """Revise every matching job that exists now. Returns how many were changed."""
+    began = store.clock.sync()
+
+    def decide_in_scope(store: Store, jobs: Sequence[StoredJob]) -> Iterable[tuple[StoredJob, Change]]:
+        # A job that was retried by this sweep and has failed again is not met twice.
+        in_scope = [
+            job
+            for job in jobs
+            if job.state in states and (job.at if job.state in FINISHED else job.created) <= began
+        ]
+        return decide(store, in_scope)
+
+    # Workers move jobs among the unfinished states meanwhile, so those are walked until none is left.
+    total = 0
+    while True:
+        changed = sum(revise(store, page, decide_in_scope) for page in pages(store, states, wanted))
+        total += changed
+        if not changed or all(state in FINISHED for state in states):
+            return total

@@ -1,0 +1,78 @@
+"""An app's settings, and its link to the store in this process."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+from dataclasses import dataclass, field
+
+from fairlane.engine.merger import Merger
+from fairlane.engine.watch import Watcher
+from fairlane.model.options import Retention
+from fairlane.registry import Registry
+from fairlane.store import Store
+from fairlane.store.url import StoreUrl
+
+log = logging.getLogger("fairlane")
+
+DEFAULT_URL = "sqlite:///fairlane.db"
+
+
+class Link:
+    """What holds connections and threads, and so cannot be carried over a fork."""
+
+    def __init__(self, url: StoreUrl, namespace: str) -> None:
+        self.pid = os.getpid()
+        self.store = Store(url, namespace)
+        self.watcher = Watcher(self.store)
+        self.merger = Merger(self.store)
+
+
+@dataclass(eq=False)
+class Runtime:
+    url: str | StoreUrl | None = field(repr=False)
+    namespace: str
+    registry: Registry
+    max_payload: int
+    retention: Retention
+    _link: Link | None = None
+
+    @property
+    def link(self) -> Link:
+        link = self._link
+        return link if link and link.pid == os.getpid() else self._connect()
+
+    @property
+    def store(self) -> Store:
+        return self.link.store
+
+    def close(self) -> None:
+        link, self._link = self._link, None
+        if link and link.pid == os.getpid():
+            link.watcher.close()
+            link.store.close()
+
+    def _connect(self) -> Link:
+        with _connecting.setdefault(os.getpid(), threading.Lock()):
+            if self._link and self._link.pid == os.getpid():
+                return self._link
+            if self._link:
+                # The parent's connections are dropped unclosed, as closing would end its sessions.
+                self._link.store.announcer.abandon()
+            self._link = Link(self._resolve_url(), self.namespace)
+            return self._link
+
+    def _resolve_url(self) -> StoreUrl:
+        if not isinstance(self.url, StoreUrl):
+            given = (os.environ.get("FAIRLANE_URL", "").strip() or None) if self.url is None else self.url
+            self.url = StoreUrl.parse(DEFAULT_URL if given is None else given)
+            if given is None:
+                log.warning(
+                    "Fairlane keeps its jobs in %s. Set FAIRLANE_URL to choose.", self.url.location[1:]
+                )
+        return self.url
+
+
+# By process, because a fork can copy a lock that another thread holds.
+_connecting: dict[int, threading.Lock] = {}

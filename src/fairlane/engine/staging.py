@@ -1,0 +1,72 @@
+"""Commits more jobs than one change should hold, still all or none.
+
+The changes are stored as hidden pages, one record flips, and then the pages are published. If the
+producer dies, any worker publishes the pages or, if the record never flipped, throws them away.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+
+from msgspec import msgpack
+
+from fairlane.engine import keys
+from fairlane.errors import StoreError, StoreUnavailable
+from fairlane.model.change import Change, Verdict
+from fairlane.model.stored import Record
+from fairlane.model.time import SECOND
+from fairlane.store import Store
+
+log = logging.getLogger("fairlane")
+
+ABANDONED_AFTER = 300 * SECOND
+HELPED_AFTER = 2 * SECOND
+_PUBLISH = b"publish"
+
+
+def commit(store: Store, changes: Sequence[Change]) -> None:
+    name = os.urandom(12).hex()
+    staging, batch = f"{keys.STAGING}/{name}", f"{keys.BATCH}/{name}"
+    store.apply(Change(put=[Record.new(staging, due=store.now() + ABANDONED_AFTER)]))
+    pages = []
+    for number, change in enumerate(changes):
+        page = Record.new(f"{keys.pages(batch)}{number:08}", msgpack.encode(change))
+        store.apply(Change(put=[page, Record.new(staging, due=store.now() + ABANDONED_AFTER)], lease=staging))
+        pages.append((page.key, page.version))
+    flip = Change(
+        delete=[staging], put=[Record.new(batch, _PUBLISH, store.now() + HELPED_AFTER)], lease=staging
+    )
+    if store.apply(flip) is Verdict.FENCED and not _was_flipped(store, batch, changes[0]):
+        raise StoreUnavailable("The enqueue stalled for minutes and was given up. No job was enqueued.")
+    try:
+        for (key, version), change in zip(pages, changes, strict=True):
+            _publish(store, key, version, change)
+        store.apply(Change(delete=[batch]))
+    except StoreError as error:
+        log.warning("The jobs are enqueued, and will appear once a worker has published them. %s", error)
+
+
+def finish_abandoned(store: Store) -> Iterator[None]:
+    """Do what dead producers left undone, yielding after each page."""
+    now = store.now()
+    for staging in store.due_records(keys.STAGING, now):
+        discard = Record.new(f"{keys.BATCH}/{keys.name_of(staging.key)}", due=now)
+        store.apply(Change(expect={staging.key: staging.version}, delete=[staging.key], put=[discard]))
+    for batch in store.due_records(keys.BATCH, now):
+        for page in store.list_records(keys.pages(batch.key), page=1):
+            change = msgpack.decode(page.value, type=Change) if batch.value == _PUBLISH else Change()
+            _publish(store, page.key, page.version, change)
+            yield
+        store.apply(Change(delete=[batch.key]))
+
+
+def _publish(store: Store, page: str, version: int, change: Change) -> None:
+    store.apply(Change(expect={page: version}, delete=[page]).include(change))
+
+
+def _was_flipped(store: Store, batch: str, first: Change) -> bool:
+    """Whether a flip whose reply was lost took effect."""
+    record = store.read([batch]).get(batch)
+    return record.value == _PUBLISH if record else bool(store.get([first.add[0].id]))

@@ -1,0 +1,66 @@
+"""One run of a job, as it is handed to an executor and as it comes back."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from msgspec import Struct
+
+from fairlane.model.details import Failure, Progress
+from fairlane.model.lane import Lane
+from fairlane.model.options import Retry, RetryPolicy
+
+RETURNED: Final = 0
+"""The function returned."""
+RAISED: Final = 1
+"""It failed, and its retry policy decides what follows."""
+DOOMED: Final = 2
+"""It failed in a way that a retry would not mend."""
+SNOOZED: Final = 3
+UNSTARTED: Final = 4
+"""It was given back before it began."""
+INTERRUPTED: Final = 5
+"""It was stopped through no fault of its own."""
+LOST: Final = 6
+"""Its process died while it ran."""
+EXPIRED: Final = 7
+
+
+class Assignment(Struct, array_like=True, omit_defaults=True, gc=False):
+    ticket: int
+    """Names the run between a supervisor and its executors."""
+    task: str
+    group: str
+    id: bytes
+    payload: bytes
+    scheduled_for: int
+    attempt: int = 1
+
+    # The rest is the executor's own.
+    start_by: float = 0.0
+    stopped: bool = False
+    noticed_stop: bool = False
+
+
+class Ending(Struct, array_like=True, omit_defaults=True, gc=False):
+    ticket: int
+    kind: int
+    started: float = 0.0
+    """By `time.monotonic()`, which all processes of a machine share."""
+    seconds: float = 0.0
+    result: bytes = b""
+    error: Failure | None = None
+    lineage: tuple[str, ...] = ()
+    snooze: float = 0.0
+    progress: Progress | None = None
+    alone: bool = False
+    """Whether a lost job had its process to itself."""
+
+
+class TaskPolicy(Struct, frozen=True, array_like=True):
+    """What decides a task's endings. A lease carries these, so that any worker can recover its jobs."""
+
+    retry: RetryPolicy = Retry().policy()
+    at_most_once: bool = False
+    isolate: bool = False
+    on_failure: Lane | None = None

@@ -1,0 +1,78 @@
+"""The supervisor's account of the jobs that it holds, and of the room that it has for more."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from msgspec import Struct
+
+from fairlane.model.details import Progress
+from fairlane.model.lane import Lane
+from fairlane.model.stored import StoredJob
+from fairlane.registry import TaskSpec
+
+THREAD: Final = 0
+COROUTINE: Final = 1
+KINDS: Final = (THREAD, COROUTINE)
+
+HORIZON: Final = 30_000
+"""Microseconds of work that may be taken ahead for each slot."""
+PATIENCE: Final = 0.25
+"""Seconds after which a job that has not begun goes back to the store."""
+MOST_AHEAD: Final = 2000
+"""Jobs of each kind that may be taken ahead for each process."""
+
+
+def slot_kind(task: TaskSpec) -> int:
+    # A job that has a process to itself counts as a thread, which bounds the number of processes.
+    return COROUTINE if task.is_async and not task.runs_alone(task.timeout) else THREAD
+
+
+class Batch(Struct, gc=False, eq=False):
+    """What the jobs that were taken together from one lane have in common."""
+
+    lane: Lane
+    task: TaskSpec
+    kind: int
+    estimate: float
+    """Seconds that the scheduler was charged for each job."""
+    load: int
+    """What each job takes up of its slot's `HORIZON`: all of it, unless the task is known to be quick."""
+
+
+class Claim(Struct, gc=False, eq=False):
+    """One job that this worker has taken and not yet settled."""
+
+    job: StoredJob
+    batch: Batch
+    timeout: float | None
+    alone: bool
+    attempt: int = 1
+    scheduled_for: int | None = None
+    overtime: float = 0.0
+    """Seconds past the estimate that the scheduler has been charged so far."""
+    progress: Progress | None = None
+    stop_by: float | None = None
+    """Once it has been told to stop: when patience runs out."""
+    timed_out: bool = False
+    abandoned: bool = False
+    """Its attempt was ended while it still ran, in a process that cannot be killed."""
+
+
+class Room(Struct):
+    """What a worker can take now, for one kind of slot."""
+
+    free: int
+    """Slots with no job."""
+    time: int
+    """Microseconds of quick work that may be queued behind the rest."""
+    jobs: int
+    """The most quick jobs that may be."""
+
+    def fits(self, load: int) -> int:
+        return max(0, self.free, min(self.jobs, self.time // load) if load < HORIZON else 0)
+
+    def fill(self, jobs: int, load: int) -> None:
+        self.free -= jobs
+        self.jobs -= jobs
+        self.time -= jobs * load

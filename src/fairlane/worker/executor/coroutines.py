@@ -1,0 +1,93 @@
+"""The event loop that runs async jobs."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextvars import Context
+from typing import Any
+
+from fairlane.model.attempt import Assignment
+
+
+class Coroutines:
+    """Runs each job as a task, on the given loop or on one that is started when first needed."""
+
+    def __init__(
+        self,
+        run: Callable[[Assignment], Awaitable[None]],
+        base: Context,
+        loop: asyncio.AbstractEventLoop | None,
+    ) -> None:
+        self.waiting: deque[Assignment] = deque()
+        self.limit = 0
+        self._run = run
+        self._base = base
+        self._loop = loop
+        self._closing: asyncio.Event | None = None
+        self._tasks: dict[int, asyncio.Task[Any] | None] = {}
+        """By the job's identity, as its ticket may be reused before a cancellation gets here."""
+        self._active = 0
+
+    def wake(self) -> None:
+        if self.waiting:
+            if self._loop is None:
+                self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
+                threading.Thread(target=self._serve, name="fairlane-loop", daemon=True).start()
+            self._soon(self._fill)
+
+    def cancel(self, job: Assignment) -> None:
+        self._soon(lambda: self._cancel(job))
+
+    def close(self) -> None:
+        if self._closing:
+            self._soon(self._closing.set)
+
+    def _serve(self) -> None:
+        loop, closing = self._loop, self._closing
+        assert loop and closing
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            asyncio.set_event_loop(loop)
+            closed = loop.create_task(closing.wait())
+            while not closed.done():
+                # A task that a job started can stop the loop with sys.exit(), or by asking it to.
+                with contextlib.suppress(SystemExit, KeyboardInterrupt, RuntimeError):
+                    runner.get_loop().run_until_complete(closed)
+
+    def _soon(self, callback: Callable[[], None]) -> None:
+        if self._loop:
+            with contextlib.suppress(RuntimeError):  # the caller's loop has closed
+                self._loop.call_soon_threadsafe(callback)
+
+    def _fill(self) -> None:
+        for _ in range(min(len(self.waiting), self.limit - self._active)):
+            self._spawn()
+
+    def _spawn(self) -> None:
+        assert self._loop
+        self._active += 1
+        self._loop.create_task(self._run_next(), context=self._base.copy())
+
+    async def _run_next(self) -> None:
+        # The job is picked only now, so that those behind a blocked loop can still be given back.
+        try:
+            job = self.waiting.popleft()
+        except IndexError:
+            self._active -= 1
+            return
+        self._tasks[id(job)] = asyncio.current_task(self._loop)
+        try:
+            await self._run(job)
+        finally:
+            del self._tasks[id(job)]
+            self._active -= 1
+            if self.waiting and self._active < self.limit:
+                self._spawn()
+
+    def _cancel(self, job: Assignment) -> None:
+        if task := self._tasks.get(id(job)):
+            job.noticed_stop = True
+            task.cancel()

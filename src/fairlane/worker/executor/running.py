@@ -1,0 +1,119 @@
+"""Runs one job, and turns whatever happens into an `Ending`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+from types import CoroutineType
+from typing import Any
+
+from fairlane import context
+from fairlane.codec.signature import Arguments
+from fairlane.engine.enqueue import too_large
+from fairlane.errors import Fail, InvalidOption, PayloadTooLarge, Snooze
+from fairlane.model.attempt import (
+    DOOMED,
+    INTERRUPTED,
+    RAISED,
+    RETURNED,
+    SNOOZED,
+    UNSTARTED,
+    Assignment,
+    Ending,
+)
+from fairlane.model.details import Failure, lineage
+from fairlane.model.time import seconds
+from fairlane.registry import TaskSpec
+from fairlane.worker.messages import OVER
+
+
+class Runner:
+    def __init__(
+        self,
+        tasks: dict[str, TaskSpec],
+        max_payload: int,
+        begun: memoryview[float],
+        report: Callable[[Ending], None],
+    ) -> None:
+        self._tasks = tasks
+        self._max_payload = max_payload
+        self._begun = begun
+        self._report = report
+
+    def run(self, job: Assignment) -> None:
+        """In a context of the job's own."""
+        started = monotonic()
+        if call := self._begin(job, started):
+            task, (args, kwargs) = call
+            try:
+                value = task.function(*args, **kwargs)
+                if type(value) is CoroutineType:  # an async function under a sync decorator
+                    value = asyncio.run(value)
+            except BaseException as error:
+                self._end(job, started, _raised(job, error))
+            else:
+                self._end(job, started, self._returned(job, task, value))
+
+    async def arun(self, job: Assignment) -> None:
+        started = monotonic()
+        if call := self._begin(job, started):
+            task, (args, kwargs) = call
+            try:
+                value = await task.function(*args, **kwargs)
+            except BaseException as error:
+                job.noticed_stop = job.stopped
+                self._end(job, started, _raised(job, error))
+            else:
+                self._end(job, started, self._returned(job, task, value))
+
+    def _begin(self, job: Assignment, now: float) -> tuple[TaskSpec, Arguments] | None:
+        if now > job.start_by or job.stopped:
+            self._report(Ending(job.ticket, UNSTARTED))
+            return None
+        self._begun[job.ticket] = now
+        context.running.set(job)
+        try:
+            task = self._tasks[job.task]
+            return task, task.codec.decode(job.payload)
+        except Exception as error:
+            self._end(job, now, _doomed(job, error))
+            return None
+
+    def _returned(self, job: Assignment, task: TaskSpec, value: Any) -> Ending:
+        if value is None or job.noticed_stop:
+            return Ending(job.ticket, RETURNED)
+        try:
+            result = task.codec.encode_result(value)
+            if len(result) > self._max_payload:
+                raise PayloadTooLarge(
+                    too_large(f"The result of {task.name} takes", len(result), self._max_payload)
+                )
+        except Exception as error:
+            # The work is done, so a retry would only do it again.
+            return _doomed(job, error)
+        return Ending(job.ticket, RETURNED, result=result)
+
+    def _end(self, job: Assignment, started: float, ending: Ending) -> None:
+        if job.noticed_stop:  # it may have cut its work short
+            ending.kind = INTERRUPTED
+        ending.started, ending.seconds = started, monotonic() - started
+        self._begun[job.ticket] = OVER
+        self._report(ending)
+
+
+def _raised(job: Assignment, error: BaseException) -> Ending:
+    if error.__traceback__ and error.__traceback__.tb_next:
+        error = error.with_traceback(error.__traceback__.tb_next)  # without this module's frame
+    if isinstance(error, Snooze):
+        try:
+            return Ending(job.ticket, SNOOZED, snooze=seconds("Snooze's delay", error.delay))
+        except InvalidOption as invalid:
+            return _doomed(job, invalid)
+    kind = DOOMED if isinstance(error, Fail) else RAISED
+    return Ending(job.ticket, kind, error=Failure.of(error), lineage=lineage(type(error)))
+
+
+def _doomed(job: Assignment, error: Exception) -> Ending:
+    """For Fairlane's own refusals, whose tracebacks would say nothing about the job."""
+    return Ending(job.ticket, DOOMED, error=Failure.of(error.with_traceback(None)))

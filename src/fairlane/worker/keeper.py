@@ -1,0 +1,73 @@
+"""Keeps the worker's lease alive, and takes a new one if it was ended."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+
+from fairlane.engine import leases
+from fairlane.store import Store
+from fairlane.worker.logs import log
+
+_RENEWALS_PER_LEASE = 6
+
+
+class LeaseKeeper:
+    def __init__(
+        self, store: Store, profile: leases.Profile, seconds: float, changed: Callable[[str], None]
+    ) -> None:
+        self.profile = profile
+        self.lease = ""
+        self._store, self._seconds, self._changed = store, seconds, changed
+        self._renewed = float("-inf")
+        self._in_touch_since = 0.0
+        self._doubted = threading.Event()
+        self._lock = threading.Lock()
+        self._released = False
+
+    def valid_lease(self) -> str | None:
+        """The lease, unless it may have expired."""
+        fresh = time.monotonic() - self._renewed < self._seconds and not self._doubted.is_set()
+        return self.lease if fresh else None
+
+    def may_judge_others(self) -> bool:
+        """Only after a whole lease period in touch with the store: in an outage, nobody can renew."""
+        now = time.monotonic()
+        return now - self._renewed < self._seconds / 2 and now - self._in_touch_since >= self._seconds
+
+    def doubt(self, lease: str) -> None:
+        """The store has refused a write under this lease."""
+        if lease == self.lease:
+            self._doubted.set()
+
+    def step(self) -> None:
+        self._doubted.wait(self._renewed + self._seconds / _RENEWALS_PER_LEASE - time.monotonic())
+        self.renew()
+
+    def renew(self) -> None:
+        with self._lock:
+            if self._released:
+                return
+            sent = time.monotonic()
+            if not (self.lease and leases.renew(self._store, self.lease, self.profile, self._seconds)):
+                if self.lease:
+                    log.warning(
+                        "This worker's lease was ended while it was stalled or cut off. Stopping its jobs."
+                    )
+                    self.lease = ""
+                    self._changed("")
+                lease = leases.acquire(self._store, self.profile, self._seconds)
+                self._changed(lease)
+                self.lease = lease
+            self._doubted.clear()
+            if time.monotonic() - self._renewed > self._seconds / 2:
+                self._in_touch_since = time.monotonic()
+            self._renewed = sent
+
+    def release(self) -> None:
+        with self._lock:
+            self._released = True
+            self._doubted.set()
+            if self.lease:
+                leases.release(self._store, self.lease, self.profile)

@@ -1,0 +1,112 @@
+"""The supervisor's line to one executor, in another process or in this one."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from asyncio import AbstractEventLoop
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from queue import SimpleQueue
+
+import psutil
+from msgspec import msgpack
+
+from fairlane.engine.runtime import Runtime
+from fairlane.worker.executor.core import Executor
+from fairlane.worker.messages import Board, Order, Reply, Setup
+
+_decode_reply = msgpack.Decoder(Reply).decode
+
+
+class LocalLink:
+    def __init__(
+        self, runtime: Runtime, board: Board, hear: Callable[[Reply], None], loop: AbstractEventLoop | None
+    ) -> None:
+        self.send = Executor(runtime, board.begun, hear, loop).obey
+
+
+class ProcessLink:
+    """Writes on a thread of its own, so that an executor that has stopped reading holds nobody up."""
+
+    def __init__(
+        self, setup: Setup, board: Board, hear: Callable[[Reply], None], exited: Callable[[str], None]
+    ) -> None:
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            descriptors = theirs.fileno(), board.file.fileno()
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "fairlane.worker.executor", *map(str, descriptors)],
+                stdin=subprocess.PIPE,
+                pass_fds=descriptors,
+                # Out of reach of Ctrl-C, and killable together with its children.
+                start_new_session=True,
+            )
+            self._connection = Connection(ours.detach())
+        self.pid = self._process.pid
+        self._stats = psutil.Process(self.pid)
+        self._outbox: SimpleQueue[Setup | Order | None] = SimpleQueue()
+        self._outbox.put(setup)
+        self._writer = threading.Thread(target=self._write, name="fairlane-writer", daemon=True)
+        self._writer.start()
+        threading.Thread(target=self._read, args=(hear, exited), name="fairlane-reader", daemon=True).start()
+
+    def send(self, order: Order) -> None:
+        self._outbox.put(order)
+
+    def memory(self) -> int:
+        try:
+            return int(self._stats.memory_info().rss)
+        except psutil.Error:
+            return 0
+
+    def kill(self) -> None:
+        """End the process and all that it started."""
+        descendants = []
+        with suppress(psutil.Error):
+            descendants = self._stats.children(recursive=True)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+        for descendant in descendants:  # those that left the process group
+            with suppress(psutil.Error):
+                descendant.kill()
+
+    def _write(self) -> None:
+        encode = msgpack.Encoder().encode
+        with suppress(OSError):
+            while (message := self._outbox.get()) is not None:
+                self._connection.send_bytes(encode(message))
+
+    def _read(self, hear: Callable[[Reply], None], exited: Callable[[str], None]) -> None:
+        try:
+            while True:
+                try:
+                    reply = _decode_reply(self._connection.recv_bytes())
+                except (EOFError, OSError):
+                    break
+                hear(reply)
+            # The socket closes a moment before a process that is leaving by itself has left.
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(1)
+        finally:
+            self.kill()
+            status = self._process.wait()
+            self._outbox.put(None)
+            self._writer.join()
+            self._connection.close()
+            if self._process.stdin:
+                self._process.stdin.close()
+            exited(_describe(status))
+
+
+def _describe(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    with suppress(ValueError):
+        return f"was killed by {signal.Signals(-status).name}"
+    return f"was killed by signal {-status}"

@@ -1,0 +1,80 @@
+"""What a supervisor and its executors say to each other."""
+
+from __future__ import annotations
+
+import mmap
+import tempfile
+from typing import Final
+
+from msgspec import Struct
+
+from fairlane.model.attempt import Assignment, Ending
+from fairlane.model.details import Progress
+from fairlane.store.url import StoreUrl
+from fairlane.worker.loading import Source
+
+
+class Setup(Struct):
+    """The first message to an executor process."""
+
+    source: Source
+    url: StoreUrl
+    namespace: str
+    max_payload: int
+    log_level: int | None
+
+
+class Start(Struct, tag=True, array_like=True):
+    jobs: list[Assignment]
+    start_by: float
+    """A job that has not begun by this `time.monotonic()` is given back."""
+    threads: int
+    coroutines: int
+    """How many of each may run at once, from now on."""
+
+
+class Stop(Struct, tag=True, array_like=True):
+    tickets: list[int]
+
+
+class Recall(Struct, tag=True, array_like=True):
+    """Give back whatever has not begun."""
+
+
+class Quit(Struct, tag=True, array_like=True):
+    pass
+
+
+class Ready(Struct, tag=True, array_like=True):
+    tasks: list[str]
+    error: str | None = None
+
+
+class Report(Struct, tag=True, array_like=True):
+    endings: list[Ending]
+    progress: dict[int, Progress]
+    cpu: float
+    """Seconds of CPU that the process has used since its last report."""
+
+
+Order = Start | Stop | Recall | Quit
+Reply = Ready | Report
+
+NOT_BEGUN: Final = 0.0
+OVER: Final = -1.0
+
+
+class Board:
+    """Shared memory in which executors note when each ticket's job began.
+
+    It costs no message, and it outlives a crash, so only the jobs that were running are blamed for one.
+    """
+
+    def __init__(self, tickets: int) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the pool
+        self.file.truncate(tickets * 8)
+        self.begun = Board.open(self.file.fileno())
+
+    @staticmethod
+    def open(descriptor: int) -> memoryview[float]:
+        return memoryview(mmap.mmap(descriptor, 0)).cast("d")

@@ -1,0 +1,77 @@
+"""Executors as the supervisor knows them, and the seats that share out a worker's slots."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+from fairlane.worker.claims import COROUTINE, HORIZON, MOST_AHEAD, THREAD, Claim, Room
+from fairlane.worker.links import LocalLink, ProcessLink
+
+
+class Handle:
+    """One executor, and the claims that it holds by ticket."""
+
+    link: LocalLink | ProcessLink
+
+    def __init__(self, *, solo: bool) -> None:
+        self.solo = solo
+        self.ready = False
+        """Whether it can be given jobs."""
+        self.has_loaded = False
+        self.has_run = False
+        self.claims: dict[int, Claim] = {}
+        self.held = [0, 0]
+        self.load = [0, 0]
+        self.idle_since = time.monotonic()
+        self.kill_by: float | None = None
+        """Once it has been told to quit: when it is killed if it has not."""
+        self.blameless = False
+        """The supervisor killed it, for no fault of the jobs that were not told to stop."""
+        self.cause: str | None = None
+        self.stalled_until = [0.0, 0.0]
+
+    def kind_of(self, claim: Claim) -> int:
+        return THREAD if self.solo else claim.batch.kind
+
+
+class Seat:
+    """The slots of one of `--processes`.
+
+    Its resident executor runs most jobs. Guests use the same slots: one-job executors, and a former
+    resident that is finishing its last jobs.
+    """
+
+    def __init__(self, threads: int, coroutines: int) -> None:
+        self.slots = threads, coroutines
+        self.resident: Handle | None = None
+        self.guests: list[Handle] = []
+        self.respawn_at = 0.0
+        self.limits_sent = self.slots
+
+    def handles(self) -> Iterator[Handle]:
+        if self.resident:
+            yield self.resident
+        yield from self.guests
+
+    def free(self, kind: int) -> int:
+        """Below zero when jobs are queued."""
+        return self.slots[kind] - sum(handle.held[kind] for handle in self.handles())
+
+    def limits(self) -> tuple[int, int]:
+        """How many threads and coroutines the resident may use."""
+        threads, coroutines = (
+            self.slots[kind] - sum(g.held[kind] for g in self.guests) for kind in (THREAD, COROUTINE)
+        )
+        return threads, coroutines
+
+    def is_open(self, kind: int) -> bool:
+        resident = self.resident
+        return resident is not None and resident.ready and time.monotonic() >= resident.stalled_until[kind]
+
+    def add_room(self, room: Room, kind: int, cpu_per_job: float) -> None:
+        free = self.free(kind)
+        room.free += max(0, free)
+        room.time += self.slots[kind] * HORIZON - sum(handle.load[kind] for handle in self.handles())
+        # However many slots there are, they share one interpreter.
+        room.jobs += free + min(MOST_AHEAD, int(HORIZON / 1e6 / cpu_per_job))

@@ -1,0 +1,136 @@
+"""Records endings and progress in the store, as many at once as have piled up."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable
+
+from fairlane.engine import progress
+from fairlane.engine.settle import settle
+from fairlane.errors import LeaseEnded
+from fairlane.model.attempt import RETURNED
+from fairlane.model.details import Details
+from fairlane.model.state import FAILED, SUCCEEDED
+from fairlane.model.stored import StoredJob
+from fairlane.model.time import SECOND
+from fairlane.store import Store
+from fairlane.store.contract import MAX_TAKE_BYTES
+from fairlane.worker.claims import Claim
+from fairlane.worker.keeper import LeaseKeeper
+from fairlane.worker.logs import indented, label, log, one_line
+from fairlane.worker.pool import Ended
+
+_MOST_AT_ONCE = 2000
+_BEHIND = 3000
+
+
+class Settler:
+    def __init__(self, store: Store, keeper: LeaseKeeper, caught_up: Callable[[], None]) -> None:
+        self.unsettled = 0
+        self._store, self._keeper, self._caught_up = store, keeper, caught_up
+        self._changed = threading.Condition(threading.Lock())
+        self._ended: Ended = []
+        self._bytes = 0
+        self._progressed: dict[bytes, Claim] = {}
+
+    def add(self, ended: Ended) -> None:
+        size = _size(ended)
+        with self._changed:
+            self._ended += ended
+            self.unsettled += len(ended)
+            self._bytes += size
+            self._changed.notify_all()
+
+    def add_progress(self, claim: Claim) -> None:
+        with self._changed:
+            self._progressed[claim.job.id] = claim
+            self._changed.notify_all()
+
+    def is_behind(self) -> bool:
+        """Whether the worker should take nothing more for now."""
+        return self.unsettled > _BEHIND or self._bytes > 2 * MAX_TAKE_BYTES
+
+    def wait_until_settled(self, timeout: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: not self.unsettled, timeout)
+
+    def step(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._ended or self._progressed, 1)
+            progressed, self._progressed = self._progressed, {}
+            batch = self._next_batch()
+        if progressed:
+            progress.report(
+                self._store, [(claim.job, claim.progress) for claim in progressed.values() if claim.progress]
+            )
+        if not batch:
+            return
+        # If the store is away, the batch stays at the front and is sent again.
+        self._settle(batch)
+        size = _size(batch)
+        with self._changed:
+            was_behind = self.is_behind()
+            del self._ended[: len(batch)]
+            self.unsettled -= len(batch)
+            self._bytes -= size
+            self._changed.notify_all()
+        if was_behind or not self.unsettled:
+            self._caught_up()
+
+    def _next_batch(self) -> Ended:
+        batch = self._ended[:_MOST_AT_ONCE]
+        while len(batch) > 1 and self._bytes > MAX_TAKE_BYTES and _size(batch) > MAX_TAKE_BYTES:
+            batch = batch[: len(batch) // 2]
+        return batch
+
+    def _settle(self, batch: Ended) -> None:
+        for lease in {claim.job.lease for claim, _ in batch}:
+            ended = [
+                (claim.job, claim.batch.task.policy, ending)
+                for claim, ending in batch
+                if claim.job.lease == lease
+            ]
+            try:
+                notable = settle(self._store, lease, self._keeper.profile.name, ended)
+            except LeaseEnded:
+                log.warning(
+                    "The store refused the outcomes of %d job(s), as their lease had ended.", len(ended)
+                )
+                self._keeper.doubt(lease)
+                continue
+            # A job that was given back unstarted has no new run to speak of.
+            ran = {job.id for job, _, ending in ended if ending.started} if notable else ()
+            for job in notable:
+                if job.id in ran and job.state != SUCCEEDED:
+                    _log_ending(job, self._store.now())
+            if log.isEnabledFor(logging.DEBUG):
+                for job, _, ending in ended:
+                    if ending.kind == RETURNED:
+                        log.debug("Job %s succeeded in %.3f s.", label(job), ending.seconds)
+
+
+def _size(ended: Ended) -> int:
+    return sum([len(claim.job.payload) + len(ending.result) for claim, ending in ended])
+
+
+def _log_ending(job: StoredJob, now: int) -> None:
+    run = Details.decode(job.details).history[-1]
+    error = one_line(str(run.error))
+    if job.state == FAILED:
+        traceback = indented(run.error.traceback) if run.error else ""
+        log.error("Job %s failed for good on attempt %d: %s%s", label(job), run.attempt, error, traceback)
+    elif run.outcome == "failed":
+        wait = max(0, job.at - now) / SECOND
+        log.warning(
+            "Job %s failed on attempt %d, and will retry in %.1f s: %s", label(job), run.attempt, wait, error
+        )
+    elif run.outcome == "lost":
+        log.warning("Job %s will run again: %s", label(job), error)
+    else:
+        log.log(
+            logging.INFO if run.outcome == "interrupted" else logging.DEBUG,
+            "Job %s was %s.",
+            label(job),
+            run.outcome,
+        )

@@ -1,0 +1,256 @@
+"""Starts a worker's parts, each on its own thread, and stops them in the right order."""
+
+from __future__ import annotations
+
+import os
+import socket
+import threading
+import time
+from asyncio import AbstractEventLoop
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from fairlane.engine import keys
+from fairlane.engine.leases import Profile
+from fairlane.engine.runtime import Runtime
+from fairlane.errors import StoreError, WorkerError
+from fairlane.model.attempt import TaskPolicy
+from fairlane.store import hints
+from fairlane.worker import loading, logs
+from fairlane.worker.claims import Claim
+from fairlane.worker.dispatcher import Dispatcher
+from fairlane.worker.housekeeper import Housekeeper
+from fairlane.worker.keeper import LeaseKeeper
+from fairlane.worker.logs import log, one_line
+from fairlane.worker.messages import Setup
+from fairlane.worker.options import WorkerOptions
+from fairlane.worker.pool import Ended, Pool
+from fairlane.worker.settler import Settler
+from fairlane.worker.watchdog import Watchdog
+
+_UNWIND = 1.0
+"""Seconds that interrupted jobs get for their `finally` blocks."""
+_HURRIED_GOODBYE = 2.0
+_TROUBLE_PAUSE = 0.25
+_TROUBLE_REMINDER = 30.0
+
+
+class Supervisor:
+    def __init__(
+        self,
+        runtime: Runtime,
+        arguments: Mapping[str, Any],
+        *,
+        target: str | None = None,
+        loop: AbstractEventLoop | None = None,
+    ) -> None:
+        if loading.in_executor and threading.current_thread() is threading.main_thread():
+            raise WorkerError('Importing the app starts a worker. Put that under if __name__ == "__main__":.')
+        loading.import_included(runtime)
+        self._options = options = WorkerOptions.check(runtime.registry, arguments)
+        self._tasks = {name: runtime.registry.tasks[name] for name in options.serves.tasks or ()}
+        self._store = store = runtime.store
+        self._runtime = runtime
+        self._stop_requests = 0
+        self._alarm = threading.Event()
+        self._done_taking, self._done = threading.Event(), threading.Event()
+        self._cancellations = threading.Event()
+        self._failure: BaseException | None = None
+        self._trouble_logged: float | None = None
+
+        source = loading.source_of(runtime, target)
+        self._setup = (
+            Setup(source, store.url, runtime.namespace, runtime.max_payload, logs.configured_level)
+            if source
+            else None
+        )
+        self._pool = Pool(runtime, options, self._setup, self, loop)
+        self._watchdog = Watchdog(self._pool, lambda batch, seconds: self._dispatcher.charge(batch, seconds))
+        policies = {
+            name: task.policy
+            for name, task in self._tasks.items()
+            if task.policy != TaskPolicy(task.policy.retry)
+        }
+        profile = Profile(f"{socket.gethostname()}:{os.getpid()}", options.serves, policies)
+        self._keeper = LeaseKeeper(store, profile, options.lease, self._lease_changed)
+        self._settler = Settler(store, self._keeper, self.room_changed)
+        self._dispatcher = Dispatcher(store, options, self._tasks, self._pool, self._keeper, self._settler)
+
+    def start(self) -> None:
+        """Returns once the worker is taking jobs, or raises with why it cannot."""
+        try:
+            self._store.open()
+            self._start_executors()
+            self._keeper.renew()
+        except BaseException:
+            self._pool.close(0)
+            raise
+        self._listener = self._store.listen([hints.LANES, hints.DUE, hints.RECORDS], self._hear)
+        housekeeper = Housekeeper(self._runtime, self._keeper, self._options.lease, self._done_taking)
+        self._taking = self._repeat("dispatcher", self._dispatch, self._done_taking)
+        self._housekeeping = self._repeat("housekeeper", housekeeper.step, self._done_taking)
+        self._repeat("settler", self._settler.step, self._done)
+        self._repeat("keeper", self._keeper.step, self._done)
+        self._repeat("watchdog", self._watchdog.step, self._done)
+        self._repeat("canceller", self._obey_stop_orders, self._done)
+        self._log_start()
+
+    def request_stop(self) -> None:
+        """The first request lets jobs finish within the grace period; the second does not."""
+        self._stop_requests += 1
+        self._alarm.set()
+
+    def wait(self) -> None:
+        """Run until asked to stop, or until a burst is over, and then shut down."""
+        while not self._alarm.wait(1):
+            pass
+        self._shut_down()
+        if self._failure:
+            raise WorkerError(
+                f"The worker stopped on an unexpected error: {self._failure!r}"
+            ) from self._failure
+
+    def jobs_ended(self, ended: Ended) -> None:
+        self._settler.add(ended)
+        self._dispatcher.account(ended)
+
+    def job_progressed(self, claim: Claim) -> None:
+        self._settler.add_progress(claim)
+
+    def room_changed(self) -> None:
+        self._dispatcher.wake()
+
+    def _start_executors(self) -> None:
+        in_process = not self._options.processes
+        needed = [
+            name for name, task in self._tasks.items() if not in_process or task.runs_alone(task.timeout)
+        ]
+        if self._setup or not needed:
+            self._pool.start(with_spare=in_process and bool(needed))
+        if missing := sorted(set(needed) - (self._pool.importable or set())):
+            why = (
+                "has a timeout, or is isolate or at_most_once"
+                if in_process
+                else "is to run with processes=1 or more"
+            )
+            raise WorkerError(
+                f'Task "{missing[0]}" {why}, so it runs in another process, which cannot import it. Define '
+                "the app and the task at the top level of a module or script."
+            )
+
+    def _dispatch(self) -> None:
+        self._dispatcher.step()
+        if self._dispatcher.out_of_work:
+            self._done_taking.set()
+            self._alarm.set()
+
+    def _hear(self, topic: str, items: hints.Items) -> None:
+        if topic != hints.RECORDS:
+            self._dispatcher.hear(topic, items)
+        elif any(
+            key == hints.EVERYTHING or key.startswith(keys.stop_orders(self._keeper.lease)) for key in items
+        ):
+            self._cancellations.set()
+
+    def _obey_stop_orders(self) -> None:
+        self._cancellations.wait(1)
+        self._cancellations.clear()
+        if self._pool.busy():
+            orders = self._store.list_records(keys.stop_orders(self._keeper.lease))
+            if cancelled := {keys.job_id_in(order.key) for order in orders}:
+                self._watchdog.cancel(cancelled)
+
+    def _lease_changed(self, lease: str) -> None:
+        self._watchdog.honour(lease, _UNWIND)
+
+    def _shut_down(self) -> None:
+        grace_ends = time.monotonic() + self._options.grace
+        self._done_taking.set()
+        self._dispatcher.wake()
+        self._linger(lambda: not self._taking.is_alive(), grace_ends)
+        self._pool.recall()
+        if self._pool.busy() and not self._is_hurried():
+            log.info(
+                "Stopping. Running jobs have %g s to finish; signal again to stop now.", self._options.grace
+            )
+            self._linger(lambda: not self._pool.busy(), grace_ends)
+        self._watchdog.honour(None, 0.1 if self._is_hurried() else _UNWIND)
+        self._linger(lambda: not self._pool.busy(), time.monotonic() + 2 * _UNWIND, least=_UNWIND)
+        self._pool.close(0.2 if self._is_hurried() else 2)
+
+        goodbye = threading.Thread(target=self._hand_back, name="fairlane-goodbye", daemon=True)
+        goodbye.start()
+        self._linger(
+            lambda: not goodbye.is_alive(), time.monotonic() + self._store.url.timeout, least=_HURRIED_GOODBYE
+        )
+        if goodbye.is_alive():
+            log.warning("The store did not answer. This worker's jobs will run again when its lease expires.")
+        self._done.set()
+        self._cancellations.set()
+        self._listener.close()
+        log.info("Stopped.")
+
+    def _hand_back(self) -> None:
+        if self._settler.wait_until_settled(self._store.url.timeout):
+            with suppress(StoreError):
+                self._keeper.release()
+        self._housekeeping.join()
+        self._store.announcer.flush()
+
+    def _linger(self, is_over: Callable[[], bool], until: float, least: float = 0) -> None:
+        """Wait for something. A second request to stop cuts the wait to `least` seconds."""
+        began, pause = time.monotonic(), 0.001
+        while (
+            not is_over()
+            and (now := time.monotonic()) < until
+            and not (self._is_hurried() and now >= began + least)
+        ):
+            time.sleep(pause)
+            pause = min(2 * pause, 0.02)
+
+    def _is_hurried(self) -> bool:
+        return self._stop_requests > 1
+
+    def _repeat(self, name: str, step: Callable[[], None], until: threading.Event) -> threading.Thread:
+        def run() -> None:
+            while not until.is_set():
+                try:
+                    step()
+                except StoreError as error:
+                    self._log_trouble(error)
+                    until.wait(_TROUBLE_PAUSE)
+                except BaseException as error:
+                    log.exception("The worker's %s failed.", name)
+                    self._failure = error
+                    self._alarm.set()
+                    return
+                else:
+                    if name == "keeper" and self._trouble_logged is not None:
+                        self._trouble_logged = None
+                        log.info("The store answers again.")
+
+        thread = threading.Thread(target=run, name=f"fairlane-{name}", daemon=True)
+        thread.start()
+        return thread
+
+    def _log_trouble(self, error: StoreError) -> None:
+        if self._trouble_logged is None or time.monotonic() - self._trouble_logged > _TROUBLE_REMINDER:
+            self._trouble_logged = time.monotonic()
+            log.warning("%s. Trying again.", one_line(str(error).rstrip(".")))
+
+    def _log_start(self) -> None:
+        options, serves = self._options, self._options.serves
+        filters = {"queues": serves.queues, "groups": serves.groups, "capabilities": serves.capabilities}
+        log.info(
+            "Worker %s is ready: %s, %d task(s), %d process(es) of %d threads and %d coroutines%s.",
+            self._keeper.profile.name,
+            self._store.url,
+            len(self._tasks),
+            options.processes,
+            options.threads,
+            options.coroutines,
+            one_line(
+                "".join(f"; {what} {', '.join(sorted(names))}" for what, names in filters.items() if names)
+            ),
+        )
