@@ -5,6 +5,7 @@ import uuid
 import pytest
 from hypothesis import settings
 
+from fairlane import App
 from fairlane.store import Store
 from fairlane.store.url import StoreUrl
 from tests import servers
@@ -47,3 +48,10 @@ def store(url, namespace):
     opened = Store(StoreUrl.parse(url), namespace)
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def app(url, namespace):
+    made = App(url, namespace=namespace)
+    yield made
+    made.close()
