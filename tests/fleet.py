@@ -78,10 +78,13 @@ class Process:
             self.signal(signal.SIGSTOP)
             os.waitid(os.P_PID, self.pid, os.WSTOPPED)
             if locked := _sqlite_is_locked(os.environ["FAIRLANE_URL"]):
-                self.signal(signal.SIGCONT)
+                self.thaw()
             return not locked
 
         until(stopped_between_writes)
+
+    def thaw(self):
+        self.signal(signal.SIGCONT)
 
     def wait(self, timeout=PATIENCE):
         """Its exit status."""

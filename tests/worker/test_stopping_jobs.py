@@ -1,0 +1,67 @@
+"""Timeouts and cancellation really stop a job."""
+
+import pytest
+
+from fairlane import JobFailed
+from tests.fleet import PATIENCE, is_gone, outcomes
+from tests.waiting import until
+
+
+def test_a_sync_timeout_kills_the_job_and_its_children_and_spares_its_neighbour(fleet):
+    fleet.start()
+    neighbour = fleet.tasks.hold.enqueue("gate")
+    timed = fleet.tasks.hold_with_child.using(timeout=1.5)
+    for job in [timed.enqueue("never", own_session) for own_session in (False, True)]:
+        with pytest.raises(JobFailed, match=r"JobTimeout.*1\.5 seconds"):
+            job.result(PATIENCE)
+        start = fleet.wait_for("start", job)
+        until(lambda start=start: is_gone(start.pid) and is_gone(start.data["child"]))
+    fleet.open("gate")
+    neighbour.result(PATIENCE)
+    assert outcomes(neighbour) == ["succeeded"]
+
+
+def test_a_coroutine_that_times_out_is_cancelled_and_its_executor_is_kept(fleet):
+    fleet.start()
+    neighbour = fleet.tasks.ahold.enqueue("gate")
+    executor = fleet.wait_for("start").pid
+    with pytest.raises(JobFailed, match="JobTimeout"):
+        fleet.tasks.ahold.using(timeout=0.1).enqueue("never").result(PATIENCE)
+    fleet.open("gate")
+    assert neighbour.result(PATIENCE) == executor
+
+
+def test_a_coroutine_that_will_not_stop_has_its_executor_replaced_at_no_cost_to_neighbours(fleet):
+    worker = fleet.start()
+    neighbours = [fleet.tasks.hold.enqueue("gate"), fleet.tasks.ahold.enqueue("gate")]
+    executor = fleet.wait_for("start", count=2).pid
+    with pytest.raises(JobFailed, match="JobTimeout"):
+        fleet.tasks.ignore_cancellation.using(timeout=0.1).enqueue().result(PATIENCE)
+    assert is_gone(executor)
+    fleet.open("gate")
+    for job in neighbours:
+        job.result(PATIENCE)
+        assert (outcomes(job), job.info().attempt) == (["interrupted", "succeeded"], 1)
+    assert "would not stop, so its executor is being replaced" in worker.log
+
+
+def test_cancelling_an_isolate_job_kills_it_and_its_children_and_frees_its_slot(fleet):
+    fleet.start("--threads", 1)
+    job = fleet.tasks.isolated_with_child.enqueue("never")
+    start = fleet.wait_for("start")
+    assert job.cancel()
+    until(lambda: is_gone(start.pid) and is_gone(start.data["child"]))
+    assert fleet.tasks.echo.enqueue(1).result(PATIENCE) == 1
+    assert job.info().state == "cancelled"
+    assert len(fleet.events("start")) == 1
+
+
+def test_a_plain_sync_job_sees_that_it_was_cancelled_and_its_executor_is_kept(fleet):
+    fleet.start("--threads", 1)
+    job = fleet.tasks.watch_for_cancellation.enqueue()
+    executor = fleet.wait_for("start").pid
+    job.cancel()
+    fleet.wait_for("noticed")
+    fleet.open("gate")
+    assert fleet.tasks.hold.enqueue("gate").result(PATIENCE) == executor
+    assert job.info().state == "cancelled"
