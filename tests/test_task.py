@@ -161,7 +161,7 @@ def generate():
         (add, {"isolate": "yes"}, "True or False"),
         (add, {"at_most_once": True, "retry": Retry(attempts=2)}, "never retried"),
         (add, {"on_failure": print}, "must be a task"),
-        (add, {"on_failure": App().task(lambda: None)}, "must take one argument"),
+        (add, {"on_failure": App().task(lambda: None)}, r"must take the arguments \(job_id\)"),
         (generate, {}, "is a generator"),
         (functools.partial(add, 1), {}, "has no name"),
         ("mail.send", {}, "Give options by keyword"),

@@ -2,7 +2,9 @@
 
 from fairlane.app import App
 from fairlane.context import JobContext, current
+from fairlane.controls import GroupInfo
 from fairlane.errors import (
+    BacklogFull,
     Fail,
     FairlaneError,
     InvalidArguments,
@@ -19,26 +21,35 @@ from fairlane.errors import (
     Snooze,
     StoreError,
     StoreUnavailable,
+    UnknownLimit,
     UnknownTask,
     UnsupportedFormat,
     WorkerError,
     WorkerLost,
 )
 from fairlane.job import Job
+from fairlane.limits import Usage
 from fairlane.model.call import Call
 from fairlane.model.details import Failure, Progress
+from fairlane.model.explanation import Explanation, LaneInfo, Reason
 from fairlane.model.info import Attempt, JobInfo
+from fairlane.model.limits import Arg, Budget, Quota
 from fairlane.model.options import Priority, Retention, Retry
 from fairlane.model.state import State
 from fairlane.task import Task
 
 __all__ = [
     "App",
+    "Arg",
     "Attempt",
+    "BacklogFull",
+    "Budget",
     "Call",
+    "Explanation",
     "Fail",
     "Failure",
     "FairlaneError",
+    "GroupInfo",
     "InvalidArguments",
     "InvalidOption",
     "InvalidResult",
@@ -49,11 +60,14 @@ __all__ = [
     "JobInfo",
     "JobNotFound",
     "JobTimeout",
+    "LaneInfo",
     "MissingExtra",
     "NotInJob",
     "PayloadTooLarge",
     "Priority",
     "Progress",
+    "Quota",
+    "Reason",
     "ResultTimeout",
     "Retention",
     "Retry",
@@ -62,8 +76,10 @@ __all__ = [
     "StoreError",
     "StoreUnavailable",
     "Task",
+    "UnknownLimit",
     "UnknownTask",
     "UnsupportedFormat",
+    "Usage",
     "WorkerError",
     "WorkerLost",
     "current",

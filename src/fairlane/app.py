@@ -6,15 +6,19 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
 
+from fairlane.controls import Groups, Switches
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import InvalidArguments
 from fairlane.job import Job, asubmit, find_job, submit
 from fairlane.jobs import Jobs
+from fairlane.limits import Limits
 from fairlane.model.call import Call, Using
 from fairlane.model.lane import check_names
+from fairlane.model.limits import Budget, Quota
 from fairlane.model.options import Retention, Retry, whole_number
 from fairlane.model.time import Duration
 from fairlane.registry import Registry
+from fairlane.rules.task_limits import Cost
 from fairlane.store.url import check_namespace
 from fairlane.task import Task
 from fairlane.twin import twin
@@ -38,6 +42,8 @@ class TaskOptions(TypedDict, total=False):
     on_failure: Task[[str], Any, Any] | None
     isolate: bool
     at_most_once: bool
+    limits: Quota | Budget | Iterable[Quota | Budget]
+    cost: Cost | None
 
 
 class _Decorator(Protocol):
@@ -75,6 +81,10 @@ class App:
             retention if isinstance(retention, Retention) else Retention(retention, retention),
         )
         self.jobs = Jobs(self._runtime)
+        self.queues = Switches(self._runtime, "queue")
+        self.tasks = Switches(self._runtime, "task")
+        self.groups = Groups(self._runtime)
+        self.limits = Limits(self._runtime)
 
     @overload
     def task(

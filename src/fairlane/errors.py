@@ -46,6 +46,23 @@ class UnknownTask(FairlaneError, LookupError):
         return f'Unknown task "{self.name}".{suggestion(self.name, self._known)}'
 
 
+class UnknownLimit(FairlaneError, LookupError):
+    """A name that no quota or budget has."""
+
+
+class BacklogFull(FairlaneError):
+    """The enqueue would take a group past its `max_backlog`. Nothing was enqueued."""
+
+    def __init__(self, group: str, backlog: int, adding: int, max_backlog: int) -> None:
+        super().__init__(group, backlog, adding, max_backlog)
+        self.group = group
+
+    def __str__(self) -> str:
+        return 'Group "{}" has {:,} jobs waiting, so {:,} more would pass its max_backlog of {:,}.'.format(
+            *self.args
+        )
+
+
 class JobNotFound(FairlaneError, LookupError):
     """No job has this id: it never existed, or it was deleted or pruned."""
 

@@ -10,11 +10,13 @@ from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar, cast
 
 from fairlane.engine import cancel, enqueue, requeue, survey
+from fairlane.engine.explain import explain_jobs
 from fairlane.engine.revise import Decide, revise
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import InvalidOption, JobCancelled, JobFailed, JobNotFound, ResultTimeout
 from fairlane.model.call import Call, Codec
 from fairlane.model.details import Details, Failure
+from fairlane.model.explanation import Explanation
 from fairlane.model.ids import id_text, parse_id
 from fairlane.model.info import JobInfo, error_of
 from fairlane.model.lane import Lane
@@ -86,13 +88,18 @@ class Job(Generic[R_co]):
     def info(self) -> JobInfo:
         return survey.describe(self._runtime.store, [self._load()])[0]
 
+    def explain(self) -> Explanation:
+        """Why the job is not running."""
+        return explain_jobs(self._runtime.store, self._runtime.registry, [self._load()])[0]
+
     def cancel(self) -> bool:
         """Cancel the job, and stop it if it is running. False if it had already finished."""
         return self._revise(cancel.cancellations)
 
     def retry(self) -> bool:
         """Run a failed or cancelled job again, with its full attempts. False for a job in another state."""
-        return self._revise(requeue.retries)
+        job = self._load()
+        return bool(revise(self._runtime.store, [job], partial(requeue.retries, asked_at=job.at)))
 
     def reschedule(
         self, *, priority: int | None = None, run_at: datetime | None = None, delay: Duration | None = None
@@ -113,6 +120,7 @@ class Job(Generic[R_co]):
         return self._revise(cancel.deletions)
 
     ainfo = twin(info)
+    aexplain = twin(explain)
     acancel = twin(cancel)
     aretry = twin(retry)
     areschedule = twin(reschedule)
@@ -146,7 +154,9 @@ def find_job(runtime: Runtime, id: object, task: str | None = None) -> Job[Any]:
 
 def submit(runtime: Runtime, calls: Iterable[Call[R_co]]) -> list[Job[R_co]]:
     draft = enqueue.prepare(calls, runtime.max_payload)
-    enqueue.write(runtime.store, draft)
+    link = runtime.link
+    if refusal := enqueue.write(link.store, link.backlog_caps, [draft])[0]:
+        raise refusal
     return [Job(runtime, id, options.codec) for id, options in zip(draft.ids, draft.options, strict=True)]
 
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
 from fairlane.engine import cancel, requeue, survey
+from fairlane.engine.explain import explain_lanes
 from fairlane.engine.revise import Decide, sweep
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import InvalidOption, suggestion
+from fairlane.model.explanation import LaneInfo
 from fairlane.model.info import JobInfo
 from fairlane.model.lane import LaneFilter, check_names
-from fairlane.model.state import CANCELLED, FAILED, STATES, UNFINISHED, State
-from fairlane.twin import twin
+from fairlane.model.state import CANCELLED, FAILED, READY, STATES, UNFINISHED, State
+from fairlane.twin import each_on_a_thread, twin
 
 _EVERY_STATE = tuple(range(len(STATES)))
 
@@ -35,13 +38,15 @@ class Jobs:
         pages = survey.listing(self._runtime.store, *_parse(where))
         return (info for page in pages for info in page)
 
-    async def alist(self, **where: Unpack[Filter]) -> AsyncIterator[JobInfo]:
-        import asyncio
+    def alist(self, **where: Unpack[Filter]) -> AsyncIterator[JobInfo]:
+        return each_on_a_thread(survey.listing(self._runtime.store, *_parse(where)))
 
-        pages = survey.listing(self._runtime.store, *_parse(where))
-        while page := await asyncio.to_thread(next, pages, None):
-            for info in page:
-                yield info
+    def lanes(self, **where: Unpack[Filter]) -> Iterator[LaneInfo]:
+        """The matching lanes that have ready jobs, each with why its first job is not running."""
+        return (lane for page in self._lane_pages(where) for lane in page)
+
+    def alanes(self, **where: Unpack[Filter]) -> AsyncIterator[LaneInfo]:
+        return each_on_a_thread(self._lane_pages(where))
 
     def counts(self, **where: Unpack[Filter]) -> dict[State, int]:
         """How many matching jobs are in each state. Every state is present."""
@@ -52,7 +57,8 @@ class Jobs:
     def retry(self, *, all: bool = False, **where: Unpack[Filter]) -> int:
         """Retry the matching failed jobs; cancelled ones only if `state` names them. Returns how many."""
         states = (FAILED,) if where.get("state") is None else (FAILED, CANCELLED)
-        return self._sweep("retry", all, where, states, requeue.retries)
+        decide = partial(requeue.retries, asked_at=self._runtime.store.clock.sync())
+        return self._sweep("retry", all, where, states, decide)
 
     def cancel(self, *, all: bool = False, **where: Unpack[Filter]) -> int:
         """Cancel the matching jobs that have not finished. Returns how many."""
@@ -66,6 +72,12 @@ class Jobs:
     aretry = twin(retry)
     acancel = twin(cancel)
     adelete = twin(delete)
+
+    def _lane_pages(self, where: Mapping[str, Any]) -> Iterator[Sequence[LaneInfo]]:
+        states, lanes = _parse(where)
+        return (
+            explain_lanes(self._runtime.store, self._runtime.registry, lanes) if READY in states else iter(())
+        )
 
     def _sweep(
         self, verb: str, everything: bool, where: Mapping[str, Any], among: Sequence[int], decide: Decide

@@ -13,13 +13,27 @@ from fairlane.codec import SignatureCodec, UntypedCodec
 from fairlane.errors import InvalidOption, suggestion
 from fairlane.model.attempt import TaskPolicy
 from fairlane.model.call import Expiry, JobOptions
-from fairlane.model.lane import DEFAULT, Lane, check_name
+from fairlane.model.handlers import check_handler
+from fairlane.model.lane import check_name
+from fairlane.model.limits import Limit
 from fairlane.model.naming import importable_name, qualified_name
 from fairlane.model.options import Retry, check_retry
 from fairlane.model.time import seconds
+from fairlane.rules.task_limits import TaskLimits, remember_limit
 
 _ROUTING = ("queue", "priority", "requires")
-_OPTIONS = (*_ROUTING, "name", "expires", "retry", "timeout", "on_failure", "isolate", "at_most_once")
+_OPTIONS = (
+    *_ROUTING,
+    "name",
+    "expires",
+    "retry",
+    "timeout",
+    "on_failure",
+    "isolate",
+    "at_most_once",
+    "limits",
+    "cost",
+)
 
 
 @dataclass(eq=False)
@@ -31,6 +45,7 @@ class TaskSpec:
     routing: JobOptions
     policy: TaskPolicy
     timeout: float | None
+    limits: TaskLimits | None
     is_async: bool = field(init=False)
 
     def __post_init__(self) -> None:
@@ -42,8 +57,8 @@ class TaskSpec:
             raise InvalidOption(
                 f'Task "{self.name}" is already implemented by {qualified_name(self.function)}.'
             )
+        self.codec = SignatureCodec(self.name, function, stub=self.codec)
         self.function, self.implemented = function, True
-        self.codec = SignatureCodec(self.name, function)
         self.__post_init__()
 
     def runs_alone(self, timeout: float | None) -> bool:
@@ -54,6 +69,7 @@ class TaskSpec:
 class Registry:
     def __init__(self, include: Iterable[str] = ()) -> None:
         self.tasks: dict[str, TaskSpec] = {}
+        self.limits: dict[str, Limit] = {}
         self.include = list(include)
         """Modules that a worker imports for their tasks."""
 
@@ -65,17 +81,20 @@ class Registry:
         if "name" not in options and not hasattr(function, "__name__"):
             raise InvalidOption(f"{function!r} has no name of its own. Give the task one with name=.")
         name = check_name("name", options["name"] if "name" in options else _default_name(function))
-        # The same definition may come again, from a notebook's cell or a reloaded module.
-        if (earlier := self.tasks.get(name)) and _origin(earlier.function) != _origin(function):
+        if (earlier := self.tasks.get(name)) and not _redefines(function, earlier.function):
             raise InvalidOption(
-                f'Two tasks are named "{name}": {_origin(earlier.function)} and {_origin(function)}.'
+                f'Two tasks are named "{name}": {_origin(earlier.function)} and {_origin(function)}. '
+                "Give each its own name=."
             )
+        limits = self._limits(name, function, options)
         codec = SignatureCodec(name, function)
         expires = Expiry.check(options["expires"]) if "expires" in options else None
-        routing = JobOptions(name, codec, expires).using({option: options.get(option) for option in _ROUTING})
+        routing = JobOptions(name, codec, expires, limits).using(
+            {option: options.get(option) for option in _ROUTING}
+        )
         timeout = seconds("timeout", options["timeout"], positive=True) if "timeout" in options else None
         spec = self.tasks[name] = TaskSpec(
-            name, function, implemented, codec, routing, _policy(options), timeout
+            name, function, implemented, codec, routing, _policy(options), timeout, limits
         )
         return spec
 
@@ -84,13 +103,26 @@ class Registry:
 
     def untyped_options(self, name: str) -> JobOptions:
         """Options for enqueueing by name. A task that is known here keeps its routing."""
-        codec = UntypedCodec(check_name("task", name))
-        return (
-            replace(self.tasks[name].routing, codec=codec) if name in self.tasks else JobOptions(name, codec)
-        )
+        if not (task := self.tasks.get(check_name("task", name))):
+            return JobOptions(name, UntypedCodec(name))
+        # Its arguments may not be what they will arrive as, so their keys and cost are left to the worker.
+        return replace(task.routing, codec=UntypedCodec(name), limits=None)
 
     def codec_of(self, name: str) -> SignatureCodec | UntypedCodec:
         return self.tasks[name].codec if name in self.tasks else UntypedCodec(name)
+
+    def _limits(
+        self, name: str, function: Callable[..., Any], options: Mapping[str, Any]
+    ) -> TaskLimits | None:
+        if not options.get("limits") and "cost" not in options:
+            return None
+        limits = TaskLimits(name, function, options.get("limits", ()), options.get("cost"))
+        others = [task.limits for task in self.tasks.values() if task.limits and task.name != name]
+        known: dict[str, Limit] = {}
+        for limit in (limit for each in (*others, limits) for limit in each.limits):
+            remember_limit(known, limit)
+        self.limits = known
+        return limits
 
 
 def _policy(options: Mapping[str, Any]) -> TaskPolicy:
@@ -101,21 +133,19 @@ def _policy(options: Mapping[str, Any]) -> TaskPolicy:
     at_most_once = options.get("at_most_once", False)
     if at_most_once and "retry" in options and retry.attempts > 1:
         raise InvalidOption("An at_most_once task is never retried. Leave out retry, or at_most_once.")
-    handler = _failure_lane(options["on_failure"]) if "on_failure" in options else None
+    handler = (
+        check_handler("on_failure", options["on_failure"], "job_id", least=1)
+        if "on_failure" in options
+        else None
+    )
     return TaskPolicy(retry, at_most_once, options.get("isolate", False), handler)
 
 
-def _failure_lane(handler: object) -> Lane:
-    routing = getattr(handler, "options", None)
-    if not isinstance(routing, JobOptions):
-        raise InvalidOption(f"on_failure must be a task, not {handler!r}. Decorate it with @app.task.")
-    try:
-        inspect.signature(handler).bind("id")  # type: ignore[arg-type]
-    except TypeError:
-        raise InvalidOption(
-            f"The on_failure task {routing.task} must take one argument, the job's id."
-        ) from None
-    return Lane(routing.queue, routing.priority, DEFAULT, routing.task, routing.requires)
+def _redefines(function: Callable[..., Any], earlier: Callable[..., Any]) -> bool:
+    """The same definition may come again from a notebook's cell or a reloaded module; not from a factory."""
+    origin = _origin(function)
+    made_again = getattr(function, "__code__", None) is getattr(earlier, "__code__", None)
+    return origin == _origin(earlier) and "<" not in origin and (function is earlier or not made_again)
 
 
 def _check_function(function: object) -> None:

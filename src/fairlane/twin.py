@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -19,3 +19,10 @@ def twin(blocking: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
 
     on_a_thread.__name__ = f"a{blocking.__name__}"
     return on_a_thread
+
+
+async def each_on_a_thread(pages: Iterator[Sequence[T]]) -> AsyncIterator[T]:
+    """The twin of a lazy listing."""
+    while (page := await twin(lambda: next(pages, None))()) is not None:
+        for item in page:
+            yield item

@@ -58,11 +58,12 @@ def test_retrying_an_expired_job_runs_it(app):
     assert job.result(0) == "ran"
 
 
-def test_a_deploy_that_gives_a_task_longer_spares_its_waiting_jobs(app):
+def test_a_deploy_that_gives_a_task_longer_spares_its_waiting_jobs(app, url, namespace):
     def work():
         return "ran"
 
     job = app.task(work, expires=1e-6).enqueue()
-    app.task(work, expires=3600)
-    app.run(burst=True)
+    with closing(App(url, namespace=namespace)) as deployed:
+        deployed.task(work, expires=3600)
+        deployed.run(burst=True)
     assert job.result(0) == "ran"

@@ -13,7 +13,7 @@ from fairlane.store.contract import Want
 @pytest.mark.parametrize("result", [b"", b"\x07"])
 def test_a_first_success_is_stored_the_same_by_both_paths(app, store, result):
     app.enqueue("task")
-    lease = leases.acquire(store, leases.Profile("host:1", LaneFilter(), {}), 30)
+    lease = leases.acquire(store, leases.Profile("host:1", LaneFilter(), {}, {}), 30)
     [job] = store.take(lease, 1, [Want(Lane("default", 0, "default", "task").key, 1)]).jobs
     ending = Ending(0, RETURNED, started=2.0, seconds=0.5, result=result)
     now = store.now()

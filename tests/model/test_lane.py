@@ -28,6 +28,7 @@ def test_higher_priorities_sort_first():
 def test_a_stores_test_of_fragments_agrees_with_the_filter(lane, wanted):
     for each in (wanted, LaneFilter(groups=frozenset({lane.group})), LaneFilter(frozenset({lane.task}))):
         matches = all(any(part in lane.key for part in parts) for parts in each.fragments())
+        matches &= each.groups is None or lane.key.split("/")[3] in each.group_parts()
         assert matches == each.accepts(lane)
 
 

@@ -275,7 +275,10 @@ def test_hints_reach_another_connection(store, url, namespace):
     other = Store(StoreUrl.parse(url), namespace)
     [job] = add(other, new())
     other.apply(Change(move=[job.moved(SUCCEEDED, T)]))
-    assert [heard.get(timeout=10) for _ in range(2)] == [(hints.LANES, {A: T}), (hints.FINISHED, {job.id.hex(): 0})]
+    assert [heard.get(timeout=10) for _ in range(2)] == [
+        (hints.LANES, {A: T}),
+        (hints.FINISHED, {job.id.hex(): 0}),
+    ]
     listener.close()
     other.close()
 

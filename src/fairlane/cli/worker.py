@@ -24,8 +24,9 @@ def worker(
     capability: Annotated[
         list[str] | None, Option(help="Something that jobs may require. Repeatable.")
     ] = None,
-    scheduler: Annotated[str, Option(help="fair, or module:Class.")] = "fair",
+    scheduler: Annotated[str, Option(help="fair, round-robin, fifo or module:Class.")] = "fair",
     aging: Annotated[float, Option(help="Seconds after which lower priorities get a share.")] = 60,
+    active_groups: Annotated[int, Option(help="For round-robin: groups that take turns at once.")] = 100,
     lease: Annotated[float, Option(help="Seconds of silence after which a worker counts as dead.")] = 30,
     grace: Annotated[float, Option(help="Seconds that running jobs get on SIGTERM or Ctrl-C.")] = 25,
     max_memory: Annotated[
@@ -37,9 +38,12 @@ def worker(
     """Run jobs."""
     from fairlane.worker import loading, logs
     from fairlane.worker.handle import run_in_foreground
+    from fairlane.worker.signals import catch_stop_signals
 
     if not (processes.isdecimal() or processes.lower() == "auto"):
         raise InvalidOption(f'--processes must be a whole number or "auto", not "{processes}".')
+    # For as long as the app is being imported. A container's first process would ignore SIGTERM otherwise.
+    catch_stop_signals(sys.exit)
     sys.path.insert(0, str(Path.cwd()))
     runtime = loading.find_app(app)
     loading.import_included(runtime)
@@ -57,6 +61,7 @@ def worker(
         "capabilities": capability,
         "scheduler": scheduler,
         "aging": aging,
+        "active_groups": active_groups,
         "lease": lease,
         "grace": grace,
         "max_memory": max_memory,

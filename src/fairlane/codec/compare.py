@@ -35,7 +35,7 @@ def difference(sent: Any, arrived: Any, *, any_sequence: bool) -> str | None:
     elif names := _field_names(sent):
         pairs = [(getattr(sent, name, None), getattr(arrived, name, None)) for name in names]
     if pairs is None:
-        return f"a {type(sent).__qualname__} would arrive with another value"
+        return f"a value of type {type(sent).__qualname__} would arrive changed"
     return next(filter(None, (difference(*pair, any_sequence=any_sequence) for pair in pairs)), None)
 
 

@@ -23,9 +23,18 @@ def enc_hook(value: Any) -> Any:
 def dec_hook(kind: Any, value: Any) -> Any:
     if isinstance(kind, type):
         if hasattr(kind, "model_validate"):
-            return kind.model_validate(value, strict=False, by_alias=False, by_name=True)
+            return _validate(kind, value)
         if is_pydantic(kind) or (issubclass(kind, PurePath | str) and isinstance(value, str)):
             return kind(value)
         if isinstance(value, kind):
             return value
     raise TypeError(f"Expected `{getattr(kind, '__name__', kind)}`, got `{type(value).__name__}`")
+
+
+def _validate(model: Any, value: Any) -> Any:
+    try:
+        return model.model_validate(value, strict=False, by_alias=False, by_name=True)
+    except ValueError as error:
+        # Pydantic's own text quotes the input, which may be a secret.
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())  # type: ignore[attr-defined]
+        raise ValueError(f"not a valid {model.__name__} ({'; '.join(problems)})") from None

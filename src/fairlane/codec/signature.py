@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from types import NoneType, SimpleNamespace
 from typing import Any, get_type_hints
@@ -32,8 +33,10 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 class SignatureCodec:
     """Reads its function's hints at first use, when the names in them are more likely to be defined."""
 
-    def __init__(self, task: str, function: Callable[..., Any]) -> None:
+    def __init__(self, task: str, function: Callable[..., Any], stub: SignatureCodec | None = None) -> None:
+        """Producers encode by the `stub`'s hints, so those stand wherever `function` has none."""
         self._task = task
+        self._stub = stub
         self._function = function
         self._shapes: dict[tuple[Slot, ...], list[tuple[str, ValueCodec]]] = {}
         # Calls of a few positional scalars are the common case, and take one pass. By the array's header.
@@ -101,6 +104,8 @@ class SignatureCodec:
     @cached_property
     def _result(self) -> ValueCodec:
         hint = self._resolve(self.signature.return_annotation)
+        if hint is Any and self._stub:
+            return self._stub._result
         # A job that has done its work is not failed for returning something under `-> None`.
         return ValueCodec(Any if hint is NoneType else hint)
 
@@ -130,6 +135,9 @@ class SignatureCodec:
                 ) from None
             for slot in filled if isinstance(filled, tuple | dict) else [filled]:
                 by_slot[slot] = slot if isinstance(slot, str) else name, codec
+                if hint is Any and self._stub:
+                    with suppress(InvalidArguments):
+                        by_slot[slot] = self._stub._shape(slots)[slots.index(slot)]
                 hints.append(hint)
         if len(slots) < 16 and slots == tuple(range(len(slots))) and all(hint in _SCALARS for hint in hints):
             self._quick[_SHORT_ARRAY + len(slots)] = msgpack.Decoder(tuple[tuple(hints)]).decode  # type: ignore[misc]

@@ -13,6 +13,8 @@ from fairlane.codec.hooks import dec_hook, enc_hook
 from fairlane.codec.tags import decode_untyped, encode_tagged, tagged, untag
 
 _encode = msgpack.Encoder().encode
+_TAKE_ENUMS = (str, int, float, str | None, int | None, float | None)
+"""A `StrEnum` or `IntEnum` member fits these hints, and arrives as its value."""
 
 
 class Unfit(Exception):
@@ -22,6 +24,7 @@ class Unfit(Exception):
 class ValueCodec:
     def __init__(self, hint: Any) -> None:
         self._hinted = hint is not Any
+        self._takes_enums = hint in _TAKE_ENUMS
         try:
             self._decoders = [_decoder(hint)]
         except TypeError as error:
@@ -54,6 +57,8 @@ class ValueCodec:
         except OverflowError:
             return self._checked(value, encode_tagged(tagged(value)), self.decode)
         arrived = self._decode(plain)
+        if self._takes_enums and arrived == value:
+            return plain
         if equal(value, arrived) or not difference(value, arrived, any_sequence=False):
             return plain
         try:

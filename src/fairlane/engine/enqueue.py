@@ -7,17 +7,19 @@ from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 from uuid_utils import uuid7
 
 from fairlane import context
-from fairlane.engine import keys, staging
-from fairlane.errors import InvalidArguments, PayloadTooLarge
+from fairlane.engine import backlog, keys, staging
+from fairlane.engine.controls import BacklogCaps
+from fairlane.errors import BacklogFull, InvalidArguments, PayloadTooLarge
 from fairlane.model.call import Call, JobOptions
 from fairlane.model.change import Change
 from fairlane.model.details import Details
 from fairlane.model.lane import DEFAULT, Lane
+from fairlane.model.state import READY, SCHEDULED
 from fairlane.model.stored import Record, StoredJob
-from fairlane.rules.endings import when_due
 from fairlane.store import Store
 
 MOST_JOBS = 5000
@@ -32,12 +34,14 @@ class Draft(Struct):
     options: list[JobOptions]
     lanes: list[str]
     payloads: list[bytes]
+    has_order: bool = False
 
     def is_large(self) -> bool:
         return len(self.ids) > MOST_JOBS or sum(map(len, self.payloads)) > MOST_BYTES
 
 
 def prepare(calls: Iterable[Call[Any]], max_payload: int) -> Draft:
+    context.refuse_while_importing("enqueues a job")
     parent = context.running.get()
     group = parent.group if parent else DEFAULT
     draft = Draft([], [], [], [])
@@ -58,7 +62,7 @@ def prepare(calls: Iterable[Call[Any]], max_payload: int) -> Draft:
             )
         draft.ids.append(uuid7().bytes)
         draft.options.append(options)
-        draft.lanes.append(lane)
+        draft.lanes.append(_keyed(draft, lane, call) if options.limits else lane)
         draft.payloads.append(payload)
     return draft
 
@@ -70,19 +74,33 @@ def too_large(subject: str, size: int, limit: int) -> str:
     )
 
 
-def write(store: Store, draft: Draft) -> None:
-    """Enqueue all of the draft's jobs or none."""
-    if draft.is_large():
-        staging.commit(store, list(_pages(draft, store.now())))
-    elif draft.ids:
+def write(store: Store, caps: BacklogCaps, drafts: Sequence[Draft]) -> list[BacklogFull | None]:
+    """Enqueue all of each draft's jobs, or none and say why. Several drafts must be small together."""
+    refusals = backlog.refusals(store, caps, [draft.lanes for draft in drafts])
+    drafts = [draft for draft, refusal in zip(drafts, refusals, strict=True) if draft.ids and not refusal]
+    # Enqueue order between machines needs the store's own reading.
+    now = store.clock.sync() if any(draft.has_order for draft in drafts) else store.now()
+    if len(drafts) > 1:
+        store.apply(Change.merge(_change(draft, now, store.now()) for draft in drafts))
+    elif drafts and drafts[0].is_large():
+        staging.commit(store, list(_pages(drafts[0], now)))
+    elif drafts:
         # The ids are ours alone, so a conflict means that a repeat found the first try applied.
-        store.apply(_change(draft, store.now()))
+        store.apply(_change(drafts[0], now, now))
+    return refusals
 
 
-def write_each(store: Store, drafts: Sequence[Draft]) -> None:
-    """Enqueue small drafts in one round trip."""
-    now = store.now()
-    store.apply(Change.merge(_change(draft, now) for draft in drafts))
+def _keyed(draft: Draft, key: str, call: Call[Any]) -> str:
+    limits, lane = call.options.limits, _parse_lane(key)
+    assert limits
+    if call.options.cost is None:
+        limits.cost(call.args, call.kwargs)  # so that a bad one is the producer's error
+    draft.has_order |= limits.is_ordered
+    keys = limits.keys(call.args, call.kwargs, lane.group)
+    return replace(lane, keys=keys).key if keys else key
+
+
+_parse_lane = lru_cache(maxsize=4096)(Lane.parse)
 
 
 @lru_cache(maxsize=4096)
@@ -90,14 +108,17 @@ def _lane_key(queue: str, priority: int, group: str, task: str, requires: tuple[
     return Lane(queue, priority, group, task, requires).key
 
 
-def _change(draft: Draft, now: int) -> Change:
+def _change(draft: Draft, now: int, turn: int) -> Change:
+    """`turn` is the first ready job's rank. It rises from lane to lane, which keeps the draft's order."""
     change = Change()
-    previous = None
+    previous, previous_lane = None, draft.lanes[0]
     for id, options, lane, payload in zip(draft.ids, draft.options, draft.lanes, draft.payloads, strict=True):
+        if lane != previous_lane:
+            previous_lane, turn = lane, turn + 1
         if options is not previous:
             previous = options
             due = options.due(now)
-            state, at, rank = when_due(due or now, now)
+            state, at = (SCHEDULED, due) if due is not None and due > now else (READY, now)
             expiry = options.expires or options.task_expires
             details = Details(
                 retry=options.retry,
@@ -105,11 +126,15 @@ def _change(draft: Draft, now: int) -> Change:
                 expires=options.expires.deadline(now) if options.expires else None,
                 has_expiry_timer=expiry is not None,
                 scheduled_for=due,
+                cost=options.cost,
                 metadata=options.metadata or {},
             ).encode()
-        change.add.append(StoredJob(state, at, "", 1, id, lane, rank, now, details, payload))
+        job = StoredJob(state, at, "", 1, id, lane, turn if state == READY else at, now, details, payload)
+        change.add.append(job)
         if expiry:
             change.put.append(Record.new(keys.expiry(id), due=expiry.deadline(now)))
+        if draft.has_order:
+            change.put += map(Record.new, keys.places_in_order(_parse_lane(lane), job))
     return change
 
 
@@ -118,9 +143,7 @@ def _pages(draft: Draft, now: int) -> Iterator[Change]:
     for end, payload in enumerate(draft.payloads, 1):
         size += len(payload)
         if end - start == MOST_JOBS // 2 or size > MOST_BYTES // 4 or end == len(draft.ids):
-            part = slice(start, end)
-            # A rank for each page lets takes skip the pages that are gone.
-            yield _change(
-                Draft(draft.ids[part], draft.options[part], draft.lanes[part], draft.payloads[part]), now
-            )
-            start, size, now = end, 0, now + 1
+            columns = draft.ids, draft.options, draft.lanes, draft.payloads
+            page = Draft(*(column[start:end] for column in columns), draft.has_order)  # type: ignore[arg-type, call-arg]
+            yield _change(page, now, now + start)
+            start, size = end, 0

@@ -2,35 +2,37 @@
 
 from __future__ import annotations
 
-from msgspec import msgpack
-from msgspec.structs import replace
-from uuid_utils import uuid7
-
 from fairlane.engine import keys
 from fairlane.model.change import Change
 from fairlane.model.details import Details
+from fairlane.model.handlers import Handler
 from fairlane.model.ids import id_text
-from fairlane.model.lane import Lane
-from fairlane.model.state import FAILED, FINISHED, READY
+from fairlane.model.lane import Lane, without_keys
+from fairlane.model.state import FAILED, FINISHED
 from fairlane.model.stored import StoredJob
 from fairlane.rules.endings import Next
 
 
 def advance(
-    job: StoredJob, details: Details, to: Next, *, result: bytes = b"", on_failure: Lane | None = None
+    job: StoredJob, details: Details, to: Next, *, result: bytes = b"", on_failure: Handler | None = None
 ) -> Change:
-    change = Change()
+    change, lane = Change(), job.lane
     if to.state in FINISHED:
-        change.delete += belongings(job, details)
-        details.has_expiry_timer = False
+        if details.has_expiry_timer:
+            details.has_expiry_timer = False
+            change.delete.append(keys.expiry(job.id))
+        # A lane for each key is for scheduling. Finished jobs would only make millions of them.
+        if (lane := without_keys(job.lane)) != job.lane:
+            _leave_orders(job, change)
     if to.state == FAILED and on_failure:
-        lane = replace(on_failure, group=Lane.parse(job.lane).group)
-        payload = msgpack.encode([id_text(job.id)])
-        change.add.append(StoredJob(READY, to.at, "", 1, uuid7().bytes, lane.key, to.at, to.at, b"", payload))
-    change.move.append(job.moved(to.state, to.at, rank=to.rank, details=details.encode(), result=result))
+        change.add.append(on_failure.job(Lane.parse(job.lane).group, to.at, id_text(job.id)))
+    change.move.append(
+        job.moved(to.state, to.at, rank=to.rank, lane=lane, details=details.encode(), result=result)
+    )
     return change
 
 
-def belongings(job: StoredJob, details: Details) -> list[str]:
-    """The records that an unfinished job keeps."""
-    return [keys.expiry(job.id)] if details.has_expiry_timer else []
+def _leave_orders(job: StoredJob, change: Change) -> None:
+    lane = Lane.parse(job.lane)
+    change.delete += keys.places_in_order(lane, job)
+    change.news += [prefix for prefix, _ in keys.orders_of(lane)]

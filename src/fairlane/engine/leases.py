@@ -15,11 +15,13 @@ from fairlane.model.attempt import INTERRUPTED, LOST, Ending, TaskPolicy
 from fairlane.model.change import Change, Verdict
 from fairlane.model.details import Details, Failure, Run
 from fairlane.model.lane import Lane, LaneFilter, escape
+from fairlane.model.limits import Amounts, Limit
 from fairlane.model.state import RUNNING
 from fairlane.model.stored import Record, StoredJob
 from fairlane.model.time import micros
 from fairlane.rules.endings import is_suspect
 from fairlane.store import Store
+from fairlane.store.front import PAGE
 
 log = logging.getLogger("fairlane.worker")
 
@@ -31,6 +33,8 @@ class Profile(Struct):
     serves: LaneFilter
     policies: dict[str, TaskPolicy]
     """For the tasks whose recovery is not the default."""
+    limits: dict[str, tuple[tuple[Limit, ...], Amounts]]
+    """Each limited task's limits and fixed cost, so that any process can explain its jobs."""
 
 
 class _Ended(Struct):
@@ -56,9 +60,17 @@ def release(store: Store, lease: str, profile: Profile) -> None:
         _recover(store, ended)
 
 
-def end_expired(store: Store) -> None:
+def live_profiles(store: Store) -> list[Profile]:
+    now, records = store.now(), store.list_records(f"{keys.LEASE}/")
+    return [msgpack.decode(lease.value, type=Profile) for lease in records if (lease.due or 0) > now]
+
+
+def running_under(store: Store, lease: str, among: LaneFilter) -> list[StoredJob]:
+    return [job for page in pages(store, [RUNNING], among) for job in page if job.lease == lease]
+
+
+def end_expired(store: Store, now: int) -> None:
     """Fence the leases that were not renewed in time."""
-    now = store.now()
     for lease in store.due_records(keys.LEASE, now):
         profile = msgpack.decode(lease.value, type=Profile)
         ended = _ended_record(lease.key, _Ended(profile, crashed=True), now)
@@ -81,12 +93,16 @@ def _recover(store: Store, record: Record) -> None:
         "WorkerLost", f"Worker {worker} {'stopped renewing its lease' if ended.crashed else 'shut down'}"
     )
 
+    held = running_under(store, lease, ended.profile.serves)
+    # Each suspect had a process of its own, but any of them may have brought the whole worker down.
+    suspects = [job.id for job in held if is_suspect(Details.decode(job.details))]
+
     def requeue(store: Store, jobs: Sequence[StoredJob]) -> Iterator[tuple[StoredJob, Change]]:
         jobs = [job for job in jobs if job.lease == lease]
         now, reported = store.now(), progress.read(store, jobs)
         for job in jobs:
             policy = ended.profile.policies.get(Lane.parse(job.lane).task, TaskPolicy())
-            alone = policy.isolate or is_suspect(Details.decode(job.details))
+            alone = suspects == [job.id]
             ending = Ending(
                 0,
                 LOST if ended.crashed else INTERRUPTED,
@@ -96,8 +112,8 @@ def _recover(store: Store, record: Record) -> None:
             )
             yield job, ending_change(job, policy, ending, Run(0, "lost", job.at, now, worker), now)
 
-    for page in pages(store, [RUNNING], LaneFilter()):
-        revise(store, page, requeue)
+    for first in range(0, len(held), PAGE):
+        revise(store, held[first : first + PAGE], requeue)
     cancel.acknowledge(store, [order.key for order in store.list_records(keys.stop_orders(lease))])
     store.apply(Change(delete=[record.key]))
 

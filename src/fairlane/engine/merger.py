@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections import deque
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from fairlane.engine.enqueue import MOST_BYTES, MOST_JOBS, Draft, write_each
+from fairlane.engine.controls import BacklogCaps
+from fairlane.engine.enqueue import MOST_BYTES, MOST_JOBS, Draft, write
 from fairlane.errors import StoreUnavailable
 from fairlane.store import Store
 
@@ -18,8 +20,8 @@ _LINGER = 30
 
 
 class Merger:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, caps: BacklogCaps) -> None:
+        self._store, self._caps = store, caps
         self._waiting: deque[tuple[Draft, Future[None]]] = deque()
         self._changed = threading.Condition(threading.Lock())
         self._running = False
@@ -37,22 +39,22 @@ class Merger:
 
     def _run(self) -> None:
         while batch := self._next_batch():
-            failure = None
+            failures: Sequence[Exception | None]
             try:
-                write_each(self._store, [draft for draft, _ in batch])
+                failures = write(self._store, self._caps, [draft for draft, _ in batch])
             except Exception as error:
-                failure = error
-            if isinstance(failure, StoreUnavailable):
-                # Those who queued up meanwhile would otherwise wait out a second deadline.
-                with self._changed:
-                    batch += self._waiting
-                    self._waiting.clear()
-            by_loop: dict[AbstractEventLoop, list[Future[None]]] = {}
-            for _, future in batch:
-                by_loop.setdefault(future.get_loop(), []).append(future)
-            for loop, futures in by_loop.items():
+                if isinstance(error, StoreUnavailable):
+                    # Those who queued up meanwhile would otherwise wait out a second deadline.
+                    with self._changed:
+                        batch += self._waiting
+                        self._waiting.clear()
+                failures = [error] * len(batch)
+            by_loop: dict[AbstractEventLoop, list[tuple[Future[None], Exception | None]]] = {}
+            for (_, future), failure in zip(batch, failures, strict=True):
+                by_loop.setdefault(future.get_loop(), []).append((future, failure))
+            for loop, outcomes in by_loop.items():
                 with contextlib.suppress(RuntimeError):  # the loop has closed
-                    loop.call_soon_threadsafe(_resolve, futures, failure)
+                    loop.call_soon_threadsafe(_resolve, outcomes)
 
     def _next_batch(self) -> list[tuple[Draft, Future[None]]]:
         with self._changed:
@@ -65,8 +67,8 @@ class Merger:
             return batch
 
 
-def _resolve(futures: list[Future[None]], failure: Exception | None) -> None:
-    for future in futures:
+def _resolve(outcomes: list[tuple[Future[None], Exception | None]]) -> None:
+    for future, failure in outcomes:
         if future.cancelled():
             continue
         if failure:

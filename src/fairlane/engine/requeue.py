@@ -16,10 +16,12 @@ from fairlane.rules.endings import Next, when_due
 from fairlane.store import Store
 
 
-def retries(store: Store, jobs: Sequence[StoredJob]) -> Iterator[tuple[StoredJob, Change]]:
+def retries(store: Store, jobs: Sequence[StoredJob], asked_at: int) -> Iterator[tuple[StoredJob, Change]]:
     """A failed or cancelled job gets its full attempts again, and keeps its history."""
     now = store.now()
-    retried = [(job, Details.decode(job.details)) for job in jobs if job.state in (FAILED, CANCELLED)]
+    # One that has ended since may be one that this very request has retried.
+    ended = [job for job in jobs if job.state in (FAILED, CANCELLED) and job.at <= asked_at]
+    retried = [(job, Details.decode(job.details)) for job in ended]
     orders = store.read(details.stop_order for _, details in retried if details.stop_order)
     for job, details in retried:
         details.forgiven = details.attempts

@@ -30,9 +30,10 @@ def revise(store: Store, jobs: Sequence[StoredJob], decide: Decide) -> int:
             for (job, change), v in zip(decided, verdicts, strict=True)
             if v is Verdict.CONFLICT
         }
-        jobs = []
-        for job in store.get(list(stale)).values():
-            # A commit whose reply was lost conflicts with itself when it is sent again.
+        jobs, found = [], store.get(list(stale))
+        # A commit whose reply was lost conflicts with itself when it is sent again.
+        changed += sum(1 for id, change in stale.items() if change.remove and id not in found)
+        for job in found.values():
             if any(
                 new.id == job.id and (new.version, new.at) == (job.version, job.at)
                 for _, new in stale[job.id].move
@@ -62,13 +63,7 @@ def sweep(store: Store, states: Sequence[int], wanted: LaneFilter, decide: Decid
     began = store.clock.sync()
 
     def decide_in_scope(store: Store, jobs: Sequence[StoredJob]) -> Iterable[tuple[StoredJob, Change]]:
-        # A job that was retried by this sweep and has failed again is not met twice.
-        in_scope = [
-            job
-            for job in jobs
-            if job.state in states and (job.at if job.state in FINISHED else job.created) <= began
-        ]
-        return decide(store, in_scope)
+        return decide(store, [job for job in jobs if job.state in states and job.created <= began])
 
     # Workers move jobs among the unfinished states meanwhile, so those are walked until none is left.
     total = 0

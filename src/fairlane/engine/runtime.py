@@ -7,6 +7,7 @@ import os
 import threading
 from dataclasses import dataclass, field
 
+from fairlane.engine.controls import BacklogCaps
 from fairlane.engine.merger import Merger
 from fairlane.engine.watch import Watcher
 from fairlane.model.options import Retention
@@ -26,7 +27,8 @@ class Link:
         self.pid = os.getpid()
         self.store = Store(url, namespace)
         self.watcher = Watcher(self.store)
-        self.merger = Merger(self.store)
+        self.backlog_caps = BacklogCaps(self.store)
+        self.merger = Merger(self.store, self.backlog_caps)
 
 
 @dataclass(eq=False)

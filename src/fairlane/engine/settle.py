@@ -30,7 +30,7 @@ def settle(store: Store, lease: str, worker: str, ended: Sequence[Ended]) -> lis
     for job, policy, ending in ended:
         started = int(ending.started * SECOND) + offset
         finished = started + int(ending.seconds * SECOND)
-        if ending.kind == RETURNED and not job.details and ending.progress is None:
+        if ending.kind == RETURNED and not job.details and ending.progress is None and "/k=" not in job.lane:
             # Most jobs end so, and are spared the general path. A test holds the two equal.
             details = encode_first_success(started, finished, worker)
             done = StoredJob(

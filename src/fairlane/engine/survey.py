@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from fairlane.engine import progress
+from fairlane.engine import keys, progress
 from fairlane.engine.revise import pages
 from fairlane.errors import JobNotFound
 from fairlane.model.ids import id_text
@@ -13,6 +13,7 @@ from fairlane.model.lane import LaneFilter
 from fairlane.model.state import READY, RUNNING, SCHEDULED
 from fairlane.model.stored import StoredJob
 from fairlane.store import Store
+from fairlane.store.contract import START, Head
 
 _LISTING_PAGE = 250
 
@@ -38,28 +39,31 @@ def listing(store: Store, states: Sequence[int], wanted: LaneFilter) -> Iterator
     return (describe(store, page) for page in pages(store, states, wanted, _LISTING_PAGE))
 
 
-def has_work(store: Store, wanted: LaneFilter, due_by: int) -> bool:
-    """Whether any wanted job is ready, running, or due by then."""
+def has_work(store: Store, wanted: LaneFilter, due_by: int, is_held: Callable[[str], bool]) -> bool:
+    """Whether any wanted job is running or, in a lane that is not held, ready or due by then."""
 
-    def any_in(state: int) -> bool:
-        return any(store.lanes(state, wanted))
+    def open_lanes(state: int) -> Iterator[Head]:
+        heads = (head for page in store.lanes(state, wanted) for head in page)
+        return (head for head in heads if state == RUNNING or not is_held(head[0]))
 
+    def is_under_way() -> bool:
+        return any(open_lanes(READY)) or any(open_lanes(RUNNING))
+
+    if any(store.list_records(f"{keys.BATCH}/", page=1)):  # enqueued, and not yet published
+        return True
     # Jobs move while we look, so the states that they move into are looked at again.
     return (
-        any_in(READY)
-        or any_in(RUNNING)
-        or _any_due(store, wanted, due_by)
-        or any_in(READY)
-        or any_in(RUNNING)
+        is_under_way()
+        or any(_is_due(store, head, due_by) for head in open_lanes(SCHEDULED))
+        or is_under_way()
     )
 
 
-def _any_due(store: Store, wanted: LaneFilter, due_by: int) -> bool:
+def _is_due(store: Store, head: Head, due_by: int) -> bool:
     # A rank is never later than the due time, but a retry's is earlier.
-    for lane in (lane for heads in store.lanes(SCHEDULED, wanted) for lane, rank in heads if rank <= due_by):
-        jobs = store.find(SCHEDULED, [lane])
-        while jobs and jobs[0].rank <= due_by:
-            if any(job.at <= due_by for job in jobs):
-                return True
-            jobs = store.find(SCHEDULED, [lane], (jobs[-1].rank, jobs[-1].id))
+    (lane, rank), after = head, START
+    while rank <= due_by and (jobs := store.find(SCHEDULED, [lane], after)):
+        if any(job.at <= due_by for job in jobs):
+            return True
+        rank, _ = after = jobs[-1].rank, jobs[-1].id
     return False

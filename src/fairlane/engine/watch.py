@@ -65,7 +65,7 @@ class Watcher:
         polled = wanted = time.monotonic()
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._suspects, POLL)
+                self._changed.wait_for(lambda: self._suspects or not (self._linger or self._waiters), POLL)
                 now = time.monotonic()
                 if self._waiters:
                     wanted = now

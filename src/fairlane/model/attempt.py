@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import Struct
 
 from fairlane.model.details import Failure, Progress
-from fairlane.model.lane import Lane
+from fairlane.model.handlers import Handler
 from fairlane.model.options import Retry, RetryPolicy
 
 RETURNED: Final = 0
@@ -24,6 +24,8 @@ INTERRUPTED: Final = 5
 LOST: Final = 6
 """Its process died while it ran."""
 EXPIRED: Final = 7
+REFUSED: Final = 8
+"""It can never be admitted, so it fails without a run."""
 
 
 class Assignment(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -35,6 +37,8 @@ class Assignment(Struct, array_like=True, omit_defaults=True, gc=False):
     payload: bytes
     scheduled_for: int
     attempt: int = 1
+    holds_slot: bool = False
+    """Whether it counts against a concurrency limit."""
 
     # The rest is the executor's own.
     start_by: float = 0.0
@@ -63,4 +67,4 @@ class TaskPolicy(Struct, frozen=True, array_like=True):
     retry: RetryPolicy = Retry().policy()
     at_most_once: bool = False
     isolate: bool = False
-    on_failure: Lane | None = None
+    on_failure: Handler | None = None

@@ -10,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fairlane.errors import InvalidOption, suggestion
-from fairlane.model.lane import DEFAULT, check_name, check_requires, check_text
+from fairlane.model.lane import DEFAULT, Keys, check_name, check_requires, check_text
+from fairlane.model.limits import Amounts, check_amounts
 from fairlane.model.options import Retry, RetryPolicy, check_priority, check_retry
 from fairlane.model.time import Duration, instant, micros, seconds
 
@@ -25,6 +26,18 @@ class Codec(Protocol):
     def encode(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bytes: ...
 
     def decode_result(self, data: bytes) -> Any: ...
+
+
+class Limits(Protocol):
+    """A task's limits, as a producer applies them."""
+
+    is_ordered: bool
+
+    def keys(self, args: tuple[Any, ...], kwargs: Mapping[str, Any], group: str) -> Keys: ...
+
+    def cost(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Amounts: ...
+
+    def check_cost(self, cost: object) -> Amounts: ...
 
 
 class Expiry(Struct, frozen=True):
@@ -54,6 +67,7 @@ class Using(TypedDict, total=False):
     timeout: Duration | None
     requires: str | Iterable[str] | None
     metadata: Mapping[str, str] | None
+    cost: Mapping[str, float] | None
 
 
 class JobOptions(Struct, frozen=True):
@@ -62,6 +76,7 @@ class JobOptions(Struct, frozen=True):
     task: str
     codec: Codec
     task_expires: Expiry | None = None
+    limits: Limits | None = None
     queue: str = DEFAULT
     priority: int = 0
     requires: tuple[str, ...] = ()
@@ -72,6 +87,7 @@ class JobOptions(Struct, frozen=True):
     retry: RetryPolicy | None = None
     timeout: float | None = None
     metadata: dict[str, str] | None = None
+    cost: Amounts | None = None
 
     def using(self, given: Mapping[str, object]) -> JobOptions:
         """A copy with the given options, checked."""
@@ -81,6 +97,8 @@ class JobOptions(Struct, frozen=True):
                 raise InvalidOption(f'Unknown option "{name}".{suggestion(name, _CHECKS)}')
             if value is not None:
                 changes[name] = _CHECKS[name](value)
+        if self.limits and "cost" in changes:
+            self.limits.check_cost(changes["cost"])
         if "delay" in changes or "run_at" in changes:
             if "delay" in changes and "run_at" in changes:
                 raise InvalidOption("Give delay or run_at, not both.")
@@ -125,4 +143,5 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "timeout": lambda value: seconds("timeout", value, positive=True),
     "requires": check_requires,
     "metadata": _check_metadata,
+    "cost": lambda value: check_amounts("cost", value),
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from traceback import format_exception
+from traceback import format_exception, format_tb
 from typing import Literal
 
 from msgspec import Struct, msgpack
@@ -34,7 +34,10 @@ class Failure(Struct, frozen=True, array_like=True):
             message = str(error)
         except BaseException:
             message = "<its __str__ raised>"
-        traceback = "".join(format_exception(error)) if error.__traceback__ else ""
+        try:
+            traceback = "".join(format_exception(error)) if error.__traceback__ else ""
+        except BaseException:  # as for an exception whose __getattr__ raises
+            traceback = "".join(format_tb(error.__traceback__))
         return Failure(
             printable(type(error).__name__, MAX_MESSAGE),
             printable(message, MAX_MESSAGE),
@@ -91,6 +94,7 @@ class Details(Struct, omit_defaults=True, gc=False):
     """The instant by which it must start, or `NEVER`. None leaves it to the task."""
     has_expiry_timer: bool = False
     scheduled_for: int | None = None
+    cost: dict[str, int | float] | None = None
     metadata: dict[str, str] = {}
 
     def remember(self, run: Run) -> None:

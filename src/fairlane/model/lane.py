@@ -1,8 +1,9 @@
 """Lanes: the jobs that are interchangeable to the scheduler, and the keys that stores sort them by.
 
-A key reads `/q=mail/p=050/g=acme/t=shop.send/r=gpu/`. Stores treat it as opaque text. Each part is
-tagged and escaped, so no name can pose as another part, and a subtree is a prefix. The priority is
-stored as its distance below the highest, so that urgent lanes sort first.
+A key reads `/q=mail/p=050/g=acme/t=shop.send/r=gpu/k=account_id,17/`. Stores treat it as text, and
+index their counts by its third part. Each part is tagged and escaped, so no name can pose as another
+part, and a subtree is a prefix. The priority is stored as its distance below the highest, so that
+urgent lanes sort first.
 """
 
 from __future__ import annotations
@@ -17,8 +18,11 @@ from fairlane.errors import InvalidOption
 HIGHEST_PRIORITY = 100
 DEFAULT = "default"
 # PostgreSQL cannot index a key much over 2,700 bytes, so the parts' limits add up to less.
-MAX_GROUP_BYTES = 1100
+MAX_GROUP_BYTES = 1024
 MAX_NAME_BYTES = 320
+
+Keys = tuple[tuple[str, str], ...]
+"""The labels and values that decide which keys of its limits a lane falls under."""
 
 _ESCAPES = {code: f"%{code:02X}" for code in (*range(0x20), 0x7F, *b"%/,")}
 
@@ -26,6 +30,10 @@ _ESCAPES = {code: f"%{code:02X}" for code in (*range(0x20), 0x7F, *b"%/,")}
 def escape(text: str) -> str:
     """`text` as one part of a lane's or a record's key."""
     return text.translate(_ESCAPES)
+
+
+def unescape(part: str) -> str:
+    return unquote(part) if "%" in part else part
 
 
 def check_text(option: str, value: object) -> str:
@@ -68,12 +76,15 @@ class Lane(Struct, frozen=True, gc=False, cache_hash=True):
     group: str
     task: str
     requires: tuple[str, ...] = ()
+    keys: Keys = ()
 
     @property
     def key(self) -> str:
         key = f"{self.group_prefix}t={escape(self.task)}/"
         if self.requires:
             key += f"r={','.join(map(escape, self.requires))}/"
+        for label, value in self.keys:
+            key += f"k={escape(label)},{escape(value)}/"
         return key
 
     @property
@@ -90,15 +101,16 @@ class Lane(Struct, frozen=True, gc=False, cache_hash=True):
 
     @staticmethod
     def parse(key: str) -> Lane:
-        _, queue, priority, group, task, *rest = key.split("/")
-        requires = tuple(map(unquote, rest[0][2:].split(","))) if rest[0] else ()
-        return Lane(
-            unquote(queue[2:]),
-            HIGHEST_PRIORITY - int(priority[2:]),
-            unquote(group[2:]),
-            unquote(task[2:]),
-            requires,
-        )
+        _, queue, priority, group, task, *rest, _ = key.split("/")
+        requires = tuple(map(unescape, rest.pop(0)[2:].split(","))) if rest and rest[0][0] == "r" else ()
+        pairs = (part[2:].split(",") for part in rest)
+        keys = tuple((unescape(label), unescape(value)) for label, value in pairs) if rest else ()
+        place = HIGHEST_PRIORITY - int(priority[2:])
+        return Lane(unescape(queue[2:]), place, unescape(group[2:]), unescape(task[2:]), requires, keys)
+
+
+def without_keys(key: str) -> str:
+    return key[: key.find("/k=") + 1] or key
 
 
 def group_prefix_of(key: str) -> str:
@@ -136,9 +148,12 @@ class LaneFilter(Struct, frozen=True):
             return _next_wanted(key, f"{parent}g=", self.groups) or past(parent)
         return key
 
+    def group_parts(self) -> list[str] | None:
+        return None if self.groups is None else [f"g={escape(group)}" for group in self.groups]
+
     def fragments(self) -> list[list[str]]:
-        """The filter as a store tests it: a key matches if it holds one fragment of each list."""
-        parts = (("q", self.queues), ("t", self.tasks), ("g", self.groups))
+        """Queues and tasks as a store tests them: a key matches if it holds one fragment of each list."""
+        parts = (("q", self.queues), ("t", self.tasks))
         return [[f"/{tag}={escape(name)}/" for name in names] for tag, names in parts if names is not None]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from fairlane.model.attempt import (
@@ -9,6 +10,7 @@ from fairlane.model.attempt import (
     INTERRUPTED,
     LOST,
     RAISED,
+    REFUSED,
     RETURNED,
     SNOOZED,
     UNSTARTED,
@@ -20,7 +22,7 @@ from fairlane.model.details import NEVER, Details, Failure, Outcome, Run
 from fairlane.model.state import CANCELLED, FAILED, READY, SCHEDULED, SUCCEEDED
 from fairlane.model.stored import StoredJob
 from fairlane.model.time import micros
-from fairlane.rules.retries import backoff, head_start, may_retry
+from fairlane.rules.retries import backoff, head_start, may_retry, spread
 
 CRASHES_BEFORE_ALONE = 2
 CRASHES_ALONE_BEFORE_FAILING = 3
@@ -50,6 +52,12 @@ def expiry_deadline(job: StoredJob, details: Details, by_task: Expiry | None) ->
 def is_suspect(details: Details) -> bool:
     """Whether the job has been in enough crashes to run alone from now on."""
     return details.crashes >= CRASHES_BEFORE_ALONE
+
+
+def will_retry(details: Details, policy: TaskPolicy, lineage: Collection[str]) -> bool:
+    """`details` already counts the attempt that failed."""
+    failures = details.attempts - details.forgiven
+    return not policy.at_most_once and may_retry(details.retry or policy.retry, failures, lineage)
 
 
 def conclude(
@@ -86,12 +94,17 @@ def conclude(
         else:
             lost = ending.kind == LOST
             record("lost" if lost else "interrupted", ending.error if lost else None, counts=False)
+            if lost and not ending.alone and details.crashes > CRASHES_BEFORE_ALONE:
+                # Suspects that went down together, as with their whole worker, are spread out in time.
+                return when_due(now + micros(spread(details.crashes - CRASHES_BEFORE_ALONE)), now)
             return back_in_line
         record("lost", Failure("WorkerLost", f"{cause}. {verdict}"), counts=True)
         return Next(FAILED, now, now)
 
-    record("failed", ending.error, counts=True)
-    retry, failures = details.retry or policy.retry, details.attempts - details.forgiven
-    if ending.kind == RAISED and not policy.at_most_once and may_retry(retry, failures, ending.lineage):
-        return when_due(now + micros(backoff(retry, failures)), now, head_start(failures))
+    record("failed", ending.error, counts=ending.kind != REFUSED)
+    if ending.kind == RAISED and will_retry(details, policy, ending.lineage):
+        failures = details.attempts - details.forgiven
+        return when_due(
+            now + micros(backoff(details.retry or policy.retry, failures)), now, head_start(failures)
+        )
     return Next(FAILED, now, now)

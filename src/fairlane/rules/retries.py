@@ -27,3 +27,8 @@ def backoff(policy: RetryPolicy, failures: int, jitter: Random = _jitter) -> flo
 def head_start(failures: int) -> float:
     """Seconds by which a retry ranks ahead of its due time, so that it need not queue all over again."""
     return min(60 * failures**2, _MAX_HEAD_START)
+
+
+def spread(times: int) -> float:
+    """A random wait in seconds, from a range that doubles each time."""
+    return _jitter.uniform(0, min(5 * 2 ** min(times, 10), 1200))

@@ -2,6 +2,8 @@
 
 from fairlane.model.lane import Lane
 from fairlane.scheduler.fair import Fair
+from fairlane.scheduler.fifo import Fifo
 from fairlane.scheduler.protocol import Scheduler, Settings
+from fairlane.scheduler.round_robin import RoundRobin
 
-__all__ = ["Fair", "Lane", "Scheduler", "Settings"]
+__all__ = ["Fair", "Fifo", "Lane", "RoundRobin", "Scheduler", "Settings"]

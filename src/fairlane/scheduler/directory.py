@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec import Struct
 
 from fairlane.model.lane import Lane
+from fairlane.scheduler.gates import Gate, Gates
 from fairlane.scheduler.protocol import Scheduler
 
 MOST_LANES = 150_000
@@ -21,13 +22,35 @@ class Entry(Struct, gc=False, eq=False):
     rank: int
     floor: int
     """No ready job of the lane is believed to rank below this."""
+    shown: bool = False
+    """Whether it is offered to its scheduler."""
+    gate: Gate | None = None
+
+    def show(self) -> None:
+        if not self.shown:
+            self.shown = True
+            self.scheduler.offer(self.lane, self.rank)
+
+    def hide(self) -> None:
+        if self.shown:
+            self.shown = False
+            self.scheduler.withdraw(self.lane)
+
+    def rerank(self, rank: int) -> None:
+        if rank != self.rank:
+            self.rank = rank
+            if self.shown:
+                self.scheduler.offer(self.lane, rank)
+            if self.gate and self.gate.queue is not None:
+                self.gate.queue.offer(self.lane, rank)
 
 
 class Directory:
     """Keeps each scheduler told of its lanes. When it is full, the longest-known lane makes way."""
 
-    def __init__(self, route: Callable[[Lane], Scheduler | None]) -> None:
-        """`route` gives a lane's scheduler, or None for a lane that this worker cannot serve."""
+    def __init__(self, route: Callable[[str, Lane], Scheduler | None], gates: Gates) -> None:
+        """`route` gives a lane's scheduler, or None for a lane that is not to be served."""
+        self.gates = gates
         self._route = route
         self._by_key: dict[str, Entry] = {}
         self._by_priority: dict[int, OrderedDict[Lane, Entry]] = {}
@@ -36,6 +59,15 @@ class Directory:
     def __len__(self) -> int:
         return len(self._by_key)
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._by_key
+
+    def entries(self) -> Collection[Entry]:
+        return self._by_key.values()
+
+    def get(self, key: str) -> Entry | None:
+        return self._by_key.get(key)
+
     def entry(self, lane: Lane) -> Entry:
         return self._by_priority[lane.priority][lane]
 
@@ -43,21 +75,22 @@ class Directory:
         """The lane got a job of this rank, and may hold earlier ones."""
         entry = self._by_key.get(key)
         self.learn(key, min(rank, entry.rank) if entry else rank, min(floor, entry.floor) if entry else floor)
+        self.gates.hear(key)
 
     def learn(self, key: str, rank: int, floor: int) -> None:
         """The lane's first job has this rank."""
         if entry := self._by_key.get(key):
             entry.floor = floor
-            if entry.rank != rank:
-                entry.rank = rank
-                entry.scheduler.offer(entry.lane, rank)
+            entry.rerank(rank)
             return
         lane = Lane.parse(key)
-        if (scheduler := self._route(lane)) and self._make_room(lane):
+        if (scheduler := self._route(key, lane)) is not None and self._make_room(lane):
             self._by_key[key] = entry = Entry(key, lane, scheduler, rank, floor)
-            self._by_priority.setdefault(lane.priority, OrderedDict())[lane] = entry
+            if lane.priority not in self._by_priority:
+                self._by_priority[lane.priority] = OrderedDict()
+            self._by_priority[lane.priority][lane] = entry
             self._by_group.setdefault(_group_of(lane), {})[key] = entry
-            scheduler.offer(lane, rank)
+            entry.show()
 
     def forget(self, key: str) -> None:
         if entry := self._by_key.pop(key, None):
@@ -65,7 +98,18 @@ class Directory:
             del self._by_priority[lane.priority][lane], self._by_group[group][key]
             if not self._by_group[group]:
                 del self._by_group[group]
-            entry.scheduler.withdraw(lane)
+            entry.hide()
+            self.gates.leave(entry)
+
+    def charge(self, scheduler: Scheduler, lane: Lane, jobs: int, seconds: float) -> None:
+        scheduler.charge(lane, jobs, seconds)
+        entry = (
+            self._by_priority[lane.priority].get(lane)
+            if self.gates and lane.priority in self._by_priority
+            else None
+        )
+        if entry and entry.gate and entry.gate.queue is not None:
+            entry.gate.queue.charge(lane, jobs, seconds)
 
     def _make_room(self, lane: Lane) -> bool:
         siblings = self._by_group.get(_group_of(lane), {})

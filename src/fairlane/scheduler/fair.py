@@ -1,6 +1,11 @@
-"""The default policy: within a priority, groups share worker time; within a group, lowest rank first."""
+"""The default policy: within a priority, groups share worker time by weight.
+
+Within a group, the lowest rank goes first.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 from fairlane.model.lane import Lane
 from fairlane.scheduler.priorities import ByPriority
@@ -9,11 +14,11 @@ from fairlane.scheduler.ranking import Ranking
 
 class Fair(ByPriority):
     def new_level(self) -> _SharedTime:
-        return _SharedTime()
+        return _SharedTime(self.settings.weights)
 
 
-class _SharedTime:
-    """Each group has a meter of the time that it has used, and the lowest meter goes next."""
+class Meters:
+    """Each group has a meter of what it has had, and the lowest meter goes next."""
 
     def __init__(self) -> None:
         self._lanes: dict[str, Ranking[Lane]] = {}
@@ -44,9 +49,8 @@ class _SharedTime:
     def pick(self) -> Lane:
         return self._lanes[self._waiting.first()].first()
 
-    def charge(self, lane: Lane, jobs: int, seconds: float) -> None:
-        group = lane.group
-        self._meters[group] = self._meters.get(group, self._floor) + seconds
+    def advance(self, group: str, amount: float) -> None:
+        self._meters[group] = self._meters.get(group, self._floor) + amount
         if group in self._lanes:
             self._waiting.put(group, self._meters[group])
         else:
@@ -62,3 +66,12 @@ class _SharedTime:
                 group: meter for group, meter in self._meters.items() if meter > floor or group in self._lanes
             }
             self._sweep_at = 1000 + 2 * (len(self._meters) - len(self._lanes))
+
+
+class _SharedTime(Meters):
+    def __init__(self, weights: Mapping[str, float]) -> None:
+        super().__init__()
+        self._weights = weights
+
+    def charge(self, lane: Lane, jobs: int, seconds: float) -> None:
+        self.advance(lane.group, seconds / self._weights.get(lane.group, 1))

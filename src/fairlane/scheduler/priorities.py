@@ -17,9 +17,9 @@ _MOST_SHARE = 0.2
 class Level(Protocol):
     """How lanes of one priority take turns."""
 
-    def offer(self, lane: Lane, rank: int) -> None: ...
+    def offer(self, lane: Lane, rank: int, /) -> None: ...
 
-    def withdraw(self, lane: Lane) -> None: ...
+    def withdraw(self, lane: Lane, /) -> None: ...
 
     def pick(self) -> Lane: ...
 
@@ -33,6 +33,7 @@ class ByPriority(ABC):
     """
 
     def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self._aging = micros(settings.aging)
         self._levels: dict[int, Level] = {}
         self._heads: dict[int, Ranking[Lane]] = {}

@@ -1,6 +1,7 @@
 """What a worker asks of a scheduling policy."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from fairlane.model.lane import Lane
@@ -10,13 +11,18 @@ from fairlane.model.lane import Lane
 class Settings:
     aging: float = 60
     """Seconds after which a lower priority begins to get a share of starts."""
+    active_groups: int = 100
+    """For `round-robin`: how many groups take turns at once."""
+    weights: Mapping[str, float] = field(default_factory=dict)
+    """The groups whose weight is not 1. It changes as people set them, so look them up afresh."""
 
 
 class Scheduler(Protocol):
     """Picks the lane that the next free slot goes to.
 
-    A worker makes one for its threads and one for its coroutines, calls them from a single thread, and
-    makes new ones when it takes a new lease. Ranks and `now` are microseconds since 1970.
+    A worker makes one for its threads, one for its coroutines, and one for each limit that several lanes
+    wait for. It calls them from a single thread, and makes new ones when it takes a new lease.
+    Ranks and `now` are microseconds since 1970.
     """
 
     def __init__(self, settings: Settings) -> None: ...

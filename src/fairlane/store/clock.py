@@ -13,6 +13,8 @@ class Clock:
     """Follows the store's time with this machine's monotonic clock, so a wrong wall clock does no harm."""
 
     def __init__(self, ask_store: Callable[[], int]) -> None:
+        self.stepped_at = float("-inf")
+        """When the store's clock was last seen to jump, by `time.monotonic()`."""
         self._ask_store = ask_store
         self._offset = 0
         self._synced = -_SYNC_EVERY
@@ -34,7 +36,9 @@ class Clock:
         # Counting from the reply's arrival puts the estimate a little behind the store, never ahead.
         self._synced = time.monotonic_ns() // 1000
         self._wall_offset = time.time_ns() // 1000 - self._synced
-        self._offset = stored - self._synced
+        offset, self._offset = self._offset, stored - self._synced
+        if offset and abs(offset - self._offset) > SECOND:
+            self.stepped_at = time.monotonic()
         if self._last - stored > SECOND:
             self._last = 0  # the store's clock was set back
         return self._rising(stored)

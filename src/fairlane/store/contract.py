@@ -73,6 +73,9 @@ class Backend(Protocol):
         replay: it takes nothing, and returns the jobs that are still running from the first time.
         """
 
+    def peek(self, plan: Sequence[Want]) -> Taken:
+        """What a take of this plan would find, left as it is."""
+
     def promote(self, limit: int) -> Promoted:
         """Make due jobs ready: the `limit` longest due and the `limit` most recently due.
 
@@ -90,17 +93,18 @@ class Backend(Protocol):
     def get(self, ids: Sequence[bytes], *, payload: bool, result: bool) -> list[StoredJob]:
         """The jobs that exist, in any order."""
 
-    def counts(self, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
+    def counts(self, groups: Sequence[str] | None, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
         """Jobs by state, in the lanes whose keys hold one fragment of each list. Reads no job.
 
-        No key holds two fragments of one list.
+        No key holds two fragments of one list. `groups` narrows it, by an index, to keys whose third part
+        is one of these.
         """
 
     def read(self, keys: Sequence[str]) -> list[Record]:
         """The records that exist, in any order, as of one moment."""
 
-    def list_records(self, after: str, before: str, limit: int) -> list[Record]:
-        """The records between two keys, in key order."""
+    def list_records(self, ranges: Sequence[tuple[str, str]], each: int) -> list[Record]:
+        """The first records between each two keys, in key order."""
 
     def due_records(self, kind: str, until: int, limit: int) -> list[Record]:
         """The records of a kind that are due by `until`, earliest first."""

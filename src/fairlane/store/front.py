@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import ParamSpec, TypeVar
 
 from fairlane.errors import LeaseEnded, StoreError, StoreUnavailable, UnsupportedFormat
@@ -35,7 +35,7 @@ class Store:
         self.clock = Clock(lambda: self._call("read the time", self.backend.now))
         self.now = self.clock.now
         self.announcer = Announcer(self.backend)
-        self._namespace = namespace
+        self.namespace = namespace
         self._opened = False
 
     def open(self) -> None:
@@ -45,7 +45,7 @@ class Store:
         found = self._repeat("open the store", self.backend.migrate)
         if found > FORMAT:
             raise UnsupportedFormat(
-                f'Namespace "{self._namespace}" at {self.url} has format {found}, and this Fairlane knows '
+                f'Namespace "{self.namespace}" at {self.url} has format {found}, and this Fairlane knows '
                 f"formats up to {FORMAT}. Upgrade Fairlane."
             )
         self._opened = True
@@ -66,6 +66,9 @@ class Store:
         if taken is None:
             raise LeaseEnded(lease)
         return taken
+
+    def peek(self, plan: Sequence[Want]) -> Taken:
+        return self._call("look at jobs", self.backend.peek, plan)
 
     def promote(self, limit: int = PAGE) -> Promoted:
         promoted = self._call("promote due jobs", self.backend.promote, limit)
@@ -99,7 +102,7 @@ class Store:
         return {job.id: job for job in jobs}
 
     def counts(self, lanes: LaneFilter) -> dict[int, int]:
-        return self._call("count jobs", self.backend.counts, lanes.fragments())
+        return self._call("count jobs", self.backend.counts, lanes.group_parts(), lanes.fragments())
 
     def read(self, keys: Iterable[str]) -> dict[str, Record]:
         if not (keys := list(keys)):
@@ -110,11 +113,17 @@ class Store:
         """The records under `prefix`, which ends in a slash, fetched as they are needed."""
         after = prefix
         while True:
-            records = self._call("list records", self.backend.list_records, after, past(prefix), page)
+            records = self._call("list records", self.backend.list_records, [(after, past(prefix))], page)
             yield from records
             if len(records) < page:
                 return
             after = records[-1].key
+
+    def first_records(self, prefixes: Collection[str]) -> dict[str, Record]:
+        """The first record under each prefix that has any. Its key must hold no further slash."""
+        ranges = [(prefix, past(prefix)) for prefix in prefixes]
+        records = self._call("list records", self.backend.list_records, ranges, 1) if ranges else []
+        return {record.key[: record.key.rindex("/") + 1]: record for record in records}
 
     def due_records(self, kind: str, until: int, limit: int = PAGE) -> list[Record]:
         return self._call("list due records", self.backend.due_records, kind, until, limit)

@@ -29,7 +29,8 @@ EVERYTHING = "*"
 Items = dict[str, int]
 Hints = dict[str, Items]
 
-_MOST_ITEMS = 200
+_MOST_ITEMS = 2000
+_MOST_FINISHED = 200
 _MESSAGE_BYTES = 7_800
 _GAP = 0.004
 _RELISTEN_AFTER = 120.0
@@ -41,7 +42,7 @@ def hints_of(change: Change) -> Hints:
     return {
         LANES: _lowest({}, [(job.lane, job.rank) for job in written if job.state == READY]),
         DUE: _lowest({}, [(job.lane, job.at) for job in written if job.state == SCHEDULED]),
-        FINISHED: {EVERYTHING: 0} if len(ended) > _MOST_ITEMS else {job.id.hex(): 0 for job in ended},
+        FINISHED: {EVERYTHING: 0} if len(ended) > _MOST_FINISHED else {job.id.hex(): 0 for job in ended},
         RECORDS: dict.fromkeys(change.news, 0),
     }
 

@@ -53,7 +53,7 @@ class StoreUrl:
                 f'Unknown store "{scheme}://".{suggestion(scheme, _BACKENDS)} '
                 "Fairlane runs on sqlite://, postgresql://, redis:// and valkey://."
             )
-        if ":" in match[2] and "@" not in match[2] and "@" in match[3].partition("=")[0]:
+        if scheme != "sqlite" and _splits_a_password(match[2], match[3]):
             raise InvalidOption('The password in the store URL holds a "?". Write it as %3F.')
         options = dict(parse_qsl(match[3].replace("+", "%2B"), keep_blank_values=True))
         timeout = options.pop("timeout", DEFAULT_TIMEOUT)
@@ -108,6 +108,14 @@ def _absolute(location: str) -> str:
             f"sqlite://{location} names no file. Use sqlite:///relative.db or sqlite:////absolute/path.db."
         )
     return f"/{Path(location[1:]).expanduser().resolve()}"
+
+
+def _splits_a_password(location: str, query: str) -> bool:
+    """Whether the "?" between the two stands before the URL's "@", and not before an option that has one."""
+    if ":" not in location or "@" in location or "@" not in query:
+        return False
+    hosts = re.sub(r"\[.*?\]", "", location.partition("/")[0])
+    return "@" in query.partition("=")[0] or bool(re.search(r":(?!\d+(,|$))", hosts))
 
 
 def _redact(url: str) -> str:

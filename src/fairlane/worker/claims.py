@@ -6,10 +6,12 @@ from typing import Final
 
 from msgspec import Struct
 
+from fairlane.model.attempt import Ending
 from fairlane.model.details import Progress
 from fairlane.model.lane import Lane
 from fairlane.model.stored import StoredJob
 from fairlane.registry import TaskSpec
+from fairlane.rules.grants import Grant
 
 THREAD: Final = 0
 COROUTINE: Final = 1
@@ -19,6 +21,8 @@ HORIZON: Final = 30_000
 """Microseconds of work that may be taken ahead for each slot."""
 PATIENCE: Final = 0.25
 """Seconds after which a job that has not begun goes back to the store."""
+STOP_PATIENCE: Final = 2.0
+"""Seconds that a job has to unwind once it is told to stop."""
 MOST_AHEAD: Final = 2000
 """Jobs of each kind that may be taken ahead for each process."""
 
@@ -38,6 +42,8 @@ class Batch(Struct, gc=False, eq=False):
     """Seconds that the scheduler was charged for each job."""
     load: int
     """What each job takes up of its slot's `HORIZON`: all of it, unless the task is known to be quick."""
+    holds_slots: bool = False
+    """Whether the jobs count against a concurrency limit."""
 
 
 class Claim(Struct, gc=False, eq=False):
@@ -49,14 +55,21 @@ class Claim(Struct, gc=False, eq=False):
     alone: bool
     attempt: int = 1
     scheduled_for: int | None = None
+    grant: Grant | None = None
+    begun: float = 0.0
+    """For a job under limits, once it has been seen to begin."""
     overtime: float = 0.0
     """Seconds past the estimate that the scheduler has been charged so far."""
     progress: Progress | None = None
     stop_by: float | None = None
     """Once it has been told to stop: when patience runs out."""
     timed_out: bool = False
+    interrupted: bool = False
     abandoned: bool = False
     """Its attempt was ended while it still ran, in a process that cannot be killed."""
+
+
+Ended = list[tuple[Claim, Ending]]
 
 
 class Room(Struct):

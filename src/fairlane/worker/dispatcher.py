@@ -5,34 +5,43 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
-from fairlane.engine import survey
-from fairlane.errors import LeaseEnded
+from fairlane.engine import controls, survey
+from fairlane.engine.relane import relane
+from fairlane.errors import LeaseEnded, StoreError
 from fairlane.model.attempt import EXPIRED, Ending
 from fairlane.model.details import Details
+from fairlane.model.lane import Lane
+from fairlane.model.state import FAILED, READY
 from fairlane.model.stored import StoredJob
 from fairlane.model.time import SECOND
 from fairlane.registry import TaskSpec
 from fairlane.rules.endings import expiry_deadline, is_suspect
 from fairlane.store import Store, hints
-from fairlane.store.contract import Want
-from fairlane.worker.claims import KINDS, Batch, Claim
+from fairlane.worker.admitter import Admitter
+from fairlane.worker.audit import hand_back_strays
+from fairlane.worker.claims import KINDS, Batch, Claim, Ended
 from fairlane.worker.keeper import LeaseKeeper
 from fairlane.worker.options import WorkerOptions
-from fairlane.worker.planner import Line, Planner
-from fairlane.worker.pool import Ended, Pool
+from fairlane.worker.planner import Line, Planner, Turn
+from fairlane.worker.pool import Pool
 from fairlane.worker.scanner import Scanner
-from fairlane.worker.settler import Settler
+from fairlane.worker.settler import Settler, log_ending
 
 _PROMOTE_EVERY = SECOND
+_FOLLOW_EVERY = SECOND // 2
+_RETRY_GATES_EVERY = SECOND // 4
+_GATES_AT_ONCE = 64
 _BURST_HORIZON = 60 * SECOND
-_BURST_CHECK_EVERY = 0.1
+_BURST_CHECK_EVERY = SECOND // 10
 _HINT_LAG = SECOND // 10
 """How far out of order hints are taken to arrive."""
+
+_by_lane = attrgetter("lane")
 
 
 class Dispatcher:
@@ -46,15 +55,18 @@ class Dispatcher:
         pool: Pool,
         keeper: LeaseKeeper,
         settler: Settler,
+        admitter: Admitter,
     ) -> None:
         self.out_of_work = False
         """For a burst: nothing that this worker can run is ready, running or soon due."""
+        self.spenders: set[str] = set()
+        """The tasks that have been seen to report what they spend."""
         self._store, self._options, self._tasks = store, options, tasks
-        self._pool, self._keeper, self._settler = pool, keeper, settler
+        self._pool, self._keeper, self._settler, self._admitter = pool, keeper, settler, admitter
+        self._controls = controls.Follower(store)
         self._bell = threading.Event()
         self._notes: deque[Callable[[], None]] = deque()
-        self._promote_at = 0
-        self._burst_check_at = 0.0
+        self._promote_at = self._follow_at = self._retry_gates_at = self._burst_check_at = self._audit_at = 0
         self._begin("")
 
     def wake(self) -> None:
@@ -76,100 +88,178 @@ class Dispatcher:
         for _ in range(len(self._notes)):
             self._notes.popleft()()
         lease = self._keeper.valid_lease()
-        if not lease:
+        # A job must not be taken again while its attempt under the last lease is still being stopped.
+        if not lease or (lease != self._lease and self._pool.busy()):
             self._bell.wait(0.05)
             return
         if lease != self._lease:
             self._begin(lease)
-        if not self._unanswered:
-            if self._store.now() >= self._promote_at:
-                self._promote()
-            if time.monotonic() >= self._scanner.next_at:
-                self._scanner.step()
-            self._plan()
-        if self._unanswered:
-            self._take(*self._unanswered)
-        else:
-            self._rest()
+        now = self._store.now()
+        try:
+            if not self._unanswered:
+                self._catch_up(now)
+                self._plan(now)
+            if self._unanswered:
+                self._take(*self._unanswered)
+            else:
+                self._rest(now)
+        except LeaseEnded:
+            self._keeper.doubt(self._lease)
 
     def _begin(self, lease: str) -> None:
         self._lease = lease
-        self._planner = Planner(self._options, self._tasks)
-        self._scanner = Scanner(self._store, self._options.serves, self._planner.directory)
-        self._unanswered: tuple[int, list[Line]] | None = None
+        self._planner = Planner(self._options, self._tasks, self._controls, self.spenders, self._pool.can_run)
+        self._directory = self._planner.directory
+        self._scanner = Scanner(self._store, self._options.serves, self._directory)
+        self._unanswered: tuple[int, list[Turn]] | None = None
         """A take is sent again, unchanged, until the store has answered it."""
         self._sequence = 0
 
     def _take_hint(self, topic: str, items: hints.Items) -> None:
         if topic == hints.DUE:
             self._promote_at = min(self._promote_at, *items.values())
+        elif topic == hints.RECORDS:
+            if hints.EVERYTHING in items or controls.LOG in items:
+                self._follow_at = 0
+            for key in items:
+                self._directory.gates.hear(key)
         elif hints.EVERYTHING in items:
             self._scanner.hurry()
         else:
             for key, rank in items.items():
-                self._planner.directory.hint(key, rank, rank - _HINT_LAG)
+                self._directory.hint(key, rank, rank - _HINT_LAG)
 
-    def _promote(self) -> None:
+    def _catch_up(self, now: int) -> None:
+        if now < self._sequence - SECOND:  # the store's clock was set back
+            self._promote_at = self._follow_at = self._retry_gates_at = self._burst_check_at = 0
+        if now >= self._follow_at:
+            self._follow()
+            self._follow_at = now + _FOLLOW_EVERY
+        if now >= self._promote_at:
+            self._promote(now)
+        if time.monotonic() >= self._scanner.next_at:
+            self._scanner.step()
+        for key, task in list(self._planner.unkeyed.items())[:1]:
+            if not relane(self._store, key, task, self._keeper.profile.name):
+                del self._planner.unkeyed[key]
+        self._directory.gates.open_due(now)
+        if now >= self._retry_gates_at:
+            self._directory.gates.open_stale(now - SECOND * 3 // 4, _GATES_AT_ONCE)
+            self._retry_gates_at = now + _RETRY_GATES_EVERY
+        if now >= self._audit_at:
+            hand_back_strays(self._store, self._lease, self._keeper.profile, self._pool, self._settler)
+            self._audit_at = now + int(self._options.lease * SECOND)
+
+    def _follow(self) -> None:
+        if changed := set(self._controls.refresh()):
+            # The scan brings back the lanes that may still be served, to be judged afresh.
+            for entry in list(self._directory.entries()):
+                if controls.pause_of(entry.lane, lambda *part: part in changed):
+                    self._directory.forget(entry.key)
+            self._scanner.hurry()
+
+    def _promote(self, now: int) -> None:
         promoted = self._store.promote()
         self._take_hint(hints.LANES, dict(promoted.lanes))
-        now = self._store.now()
         # What is due and did not come is being moved by another worker.
         soonest = now if promoted.lanes else now + SECOND // 500
         self._promote_at = min(now + _PROMOTE_EVERY, max(soonest, promoted.next_due or now + _PROMOTE_EVERY))
 
-    def _plan(self) -> None:
-        if self._planner.directory and not self._settler.is_behind():
-            now = self._store.now()
-            if lines := self._planner.plan([self._pool.room(kind) for kind in KINDS], now):
+    def _plan(self, now: int) -> None:
+        if self._directory and not self._settler.is_behind():
+            turns = self._planner.plan([self._pool.room(kind) for kind in KINDS], now, self._ranks)
+            if turns:
                 self._sequence = max(now, self._sequence + 1)
-                self._unanswered = self._sequence, lines
+                self._unanswered = self._sequence, turns
 
-    def _take(self, sequence: int, lines: list[Line]) -> None:
+    def _ranks(self, lanes: Sequence[str], each: int) -> dict[str, list[int]]:
         try:
-            plan = [Want(line.entry.key, line.jobs, line.entry.floor) for line in lines]
-            taken = self._store.take(self._lease, sequence, plan)
-        except LeaseEnded:
-            self._keeper.doubt(self._lease)
-            return
-        self._unanswered = None
-        batches = {line.entry.key: line.batch for line in lines}
-        by_lane = {lane: list(jobs) for lane, jobs in groupby(taken.jobs, attrgetter("lane"))}
-        now = self._store.now()
-        self._pool.place(
-            [claims for lane, jobs in by_lane.items() if (claims := self._claim(batches[lane], jobs, now))]
-        )
-        self._planner.review(lines, {lane: len(jobs) for lane, jobs in by_lane.items()}, taken.heads)
+            jobs = self._store.find(READY, lanes, each=each, limit=each * len(lanes))
+        except StoreError:
+            return {}  # the take will meet it too, and is made to be repeated
+        return {lane: [job.rank for job in found] for lane, found in groupby(jobs, _by_lane)}
 
-    def _claim(self, batch: Batch, jobs: list[StoredJob], now: int) -> list[Claim]:
+    def _take(self, sequence: int, turns: list[Turn]) -> None:
+        lines = list(dict.fromkeys(line for line, _ in turns))
+        claims: dict[Line, list[Claim]] = {}
+        heads: dict[str, int] = {}
+        if plain := {line.entry.key: line for line in lines if not line.accounts}:
+            taken = self._store.take(self._lease, sequence, [line.want() for line in plain.values()])
+            claims = {
+                plain[key]: self._claim(plain[key].batch, jobs, sequence)
+                for key, jobs in groupby(taken.jobs, _by_lane)
+            }
+            # If nothing came although there are heads, other workers are taking those just now.
+            heads = taken.heads if taken.jobs else {}
+        round = None
+        if limited := [line for line in lines if line.accounts]:
+            round = self._admitter.admit(self._lease, limited)
+            for line, request in round.requests:
+                claims[line] = self._claim(line.batch, [job for job, _ in request.started], 0)
+                for claim, (_, grant) in zip(claims[line], request.started, strict=True):
+                    claim.grant = grant
+                heads |= {} if request.head is None else {line.entry.key: request.head}
+                for job in request.failed:
+                    if job.state == FAILED:
+                        log_ending(job, sequence)
+        self._unanswered = None
+        self._place(turns, claims)
+        self._planner.review(lines, {line.entry.key: len(each) for line, each in claims.items()}, heads)
+        if round:
+            self._admitter.send_to_gates(round, self._directory, sequence)
+
+    def _place(self, turns: list[Turn], claims: Mapping[Line, list[Claim]]) -> None:
+        placed: dict[Line, int] = {}
+        in_turn = []
+        for line, jobs in turns:
+            first = placed.get(line, 0)
+            placed[line] = first + jobs
+            if part := claims.get(line, [])[first : first + jobs]:
+                in_turn.append(part)
+        self._pool.place(in_turn)
+
+    def _claim(self, batch: Batch, jobs: Iterable[StoredJob], now: int) -> list[Claim]:
+        """Jobs that have expired by `now` are settled instead."""
         task, expiry = batch.task, batch.task.routing.task_expires
         timeout, alone = task.timeout, task.runs_alone(task.timeout)
-        claims, refused = [], []
+        claims, expired = [], []
         for job in jobs:
             claim = Claim(job, batch, timeout, alone)
             if job.details or expiry:
                 details = Details.decode(job.details)
-                if expiry_deadline(job, details, expiry) <= now:
-                    refused.append((claim, Ending(0, EXPIRED)))
+                if now and expiry_deadline(job, details, expiry) <= now:
+                    expired.append((claim, Ending(0, EXPIRED)))
                     continue
                 claim.timeout = details.timeout or timeout
                 claim.alone = task.runs_alone(claim.timeout) or is_suspect(details)
                 claim.attempt, claim.scheduled_for = details.attempts + 1, details.scheduled_for
             claims.append(claim)
-        if refused:
-            self._planner.charge(batch, -len(refused) * batch.estimate, -len(refused))
-            self._settler.add(refused)
+        if expired:
+            self._settler.add(expired)
         return claims
 
-    def _rest(self) -> None:
-        wake_at = self._scanner.next_at
-        if self._options.burst and not (
-            self._planner.directory or self._pool.busy() or self._settler.unsettled
-        ):
-            if time.monotonic() >= self._burst_check_at:
-                due_by = self._store.now() + _BURST_HORIZON
-                self.out_of_work = not survey.has_work(self._store, self._options.serves, due_by)
-                self._burst_check_at = time.monotonic() + _BURST_CHECK_EVERY
+    def _rest(self, now: int) -> None:
+        if self._planner.unkeyed:
+            return
+        wake_at = min(
+            self._promote_at, self._follow_at, self._directory.gates.next_timer() or self._follow_at
+        )
+        if self._directory.gates:
+            wake_at = min(wake_at, self._retry_gates_at)
+        if self._options.burst and not (self._pool.busy() or self._settler.unsettled):
+            if now >= self._burst_check_at:
+                self._burst_check_at = now + _BURST_CHECK_EVERY
+                held = partial(self._is_held, until=now + _BURST_HORIZON)
+                self.out_of_work = not survey.has_work(
+                    self._store, self._options.serves, now + _BURST_HORIZON, held
+                )
                 if self.out_of_work:
                     return
             wake_at = min(wake_at, self._burst_check_at)
-        self._bell.wait(min(wake_at - time.monotonic(), (self._promote_at - self._store.now()) / SECOND))
+        self._bell.wait(min(self._scanner.next_at - time.monotonic(), (wake_at - self._store.now()) / SECOND))
+
+    def _is_held(self, key: str, until: int) -> bool:
+        entry = self._directory.get(key)
+        if entry and entry.gate and entry.gate.nominee is None:
+            return (entry.gate.until or 0) > until
+        return not self._planner.may_serve(Lane.parse(key))

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from typing import Any, Self
 
 from fairlane.engine.runtime import Runtime
+from fairlane.worker.signals import catch_stop_signals
 from fairlane.worker.supervisor import Supervisor
 
 
@@ -17,13 +18,12 @@ def run_in_foreground(runtime: Runtime, arguments: Mapping[str, Any], target: st
     """Returns after SIGINT or SIGTERM, or when a burst is over."""
     supervisor = Supervisor(runtime, arguments, target=target)
 
-    def on_signal(number: int, frame: object) -> None:
+    def on_signal() -> None:
         # A handler interrupts its own thread, which may hold the very lock that the request needs.
         threading.Thread(target=supervisor.request_stop, daemon=True).start()
 
     on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-    previous = {number: signal.signal(number, on_signal) for number in numbers}
+    previous = catch_stop_signals(on_signal) if on_main_thread else {}
     try:
         supervisor.start()
         supervisor.wait()

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from fairlane.engine import expire, leases, staging
+from fairlane.engine import expire, leases, ledgers, receipts, staging
 from fairlane.engine.prune import prune
 from fairlane.engine.runtime import Runtime
 from fairlane.worker.keeper import LeaseKeeper
@@ -38,6 +38,8 @@ class Housekeeper:
             _Chore(1, lambda: expire.fire_timers(store, runtime.registry)),
             _Chore(2, lambda: staging.finish_abandoned(store)),
             _Chore(2, store.tidy),
+            _Chore(30, lambda: ledgers.drop_idle(store)),
+            _Chore(600, lambda: receipts.drop_old(store)),
             _Chore(min(60, max(1, min(kept, default=60) / 2)), lambda: prune(store, runtime.retention)),
         ]
 
@@ -48,6 +50,7 @@ class Housekeeper:
         self._stopping.wait(min(chore.next_at for chore in self._chores) - time.monotonic())
 
     def _recover(self) -> None:
-        if self._keeper.may_judge_others():
-            leases.end_expired(self._store)
+        now = self._store.now()
+        if self._keeper.may_judge_others(self._store.clock):
+            leases.end_expired(self._store, now)
         leases.recover_ended(self._store)

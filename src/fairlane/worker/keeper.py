@@ -8,15 +8,24 @@ from collections.abc import Callable
 
 from fairlane.engine import leases
 from fairlane.store import Store
+from fairlane.store.clock import Clock
 from fairlane.worker.logs import log
 
 _RENEWALS_PER_LEASE = 6
+_SAFE_SHARE = 0.8
 
 
 class LeaseKeeper:
     def __init__(
-        self, store: Store, profile: leases.Profile, seconds: float, changed: Callable[[str], None]
+        self,
+        store: Store,
+        profile: leases.Profile,
+        seconds: float,
+        changed: Callable[[str], None],
+        guard: Callable[[float], None],
     ) -> None:
+        """`guard` is told until when the lease is safe, by `time.monotonic()`."""
+        self._guard = guard
         self.profile = profile
         self.lease = ""
         self._store, self._seconds, self._changed = store, seconds, changed
@@ -28,13 +37,16 @@ class LeaseKeeper:
 
     def valid_lease(self) -> str | None:
         """The lease, unless it may have expired."""
-        fresh = time.monotonic() - self._renewed < self._seconds and not self._doubted.is_set()
+        fresh = time.monotonic() - self._renewed < _SAFE_SHARE * self._seconds and not self._doubted.is_set()
         return self.lease if fresh else None
 
-    def may_judge_others(self) -> bool:
-        """Only after a whole lease period in touch with the store: in an outage, nobody can renew."""
-        now = time.monotonic()
-        return now - self._renewed < self._seconds / 2 and now - self._in_touch_since >= self._seconds
+    def may_judge_others(self, clock: Clock) -> bool:
+        """Only after a whole lease period in touch with the store, and with no jump of its clock.
+
+        In an outage nobody can renew, and after a jump everybody seems late.
+        """
+        now, steady_since = time.monotonic(), max(self._in_touch_since, clock.stepped_at)
+        return now - self._renewed < self._seconds / 2 and now - steady_since >= self._seconds
 
     def doubt(self, lease: str) -> None:
         """The store has refused a write under this lease."""
@@ -63,6 +75,7 @@ class LeaseKeeper:
             self._doubted.clear()
             if time.monotonic() - self._renewed > self._seconds / 2:
                 self._in_touch_since = time.monotonic()
+            self._guard(sent + _SAFE_SHARE * self._seconds)
             self._renewed = sent
 
     def release(self) -> None:
@@ -71,3 +84,4 @@ class LeaseKeeper:
             self._doubted.set()
             if self.lease:
                 leases.release(self._store, self.lease, self.profile)
+            self._store.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -14,9 +15,6 @@ from fairlane.engine.runtime import Runtime
 from fairlane.errors import WorkerError, suggestion
 from fairlane.model.naming import importable_name, module_of_file
 
-in_executor = False
-"""Whether this process is an executor, which must not start a worker while it imports the app."""
-
 
 class Source(Struct):
     """How another process gets the same app and tasks."""
@@ -25,9 +23,11 @@ class Source(Struct):
     app: str
     """`module:attribute`, where the attribute is the app or one of its tasks."""
     modules: list[str]
+    argv: list[bytes]
+    """For a script that reads its arguments as it is imported."""
 
     def load(self) -> Runtime:
-        sys.path[:] = self.path
+        sys.path[:], sys.argv[:] = self.path, map(os.fsdecode, self.argv)
         runtime = find_app(self.app)
         for module in self.modules:
             _import(module)
@@ -79,16 +79,16 @@ def source_of(runtime: Runtime, target: str | None) -> Source | None:
         importable_name(module.__name__): module for module in [*loaded, sys.modules["__main__"]] if module
     }
     modules.pop("__main__", None)
-    path = list(sys.path)
+    path, argv = list(sys.path), list(map(os.fsencode, sys.argv))
     if script := getattr(sys.modules["__main__"], "__file__", None):
         path.append(str(module_of_file(Path(script))[0]))
     if target:
-        return Source(path, target, [])
+        return Source(path, target, [], argv)
     anchors = (
         f"{name}:{attribute}" for name, module in modules.items() for attribute in _names_of(module, runtime)
     )
     if anchor := next(anchors, None):
-        return Source(path, anchor, [name for name, module in modules.items() if module in loaded])
+        return Source(path, anchor, [name for name, module in modules.items() if module in loaded], argv)
     return None
 
 

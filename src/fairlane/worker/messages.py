@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from fairlane.model.attempt import Assignment, Ending
 from fairlane.model.details import Progress
+from fairlane.model.limits import Amounts
 from fairlane.store.url import StoreUrl
 from fairlane.worker.loading import Source
 
@@ -41,6 +42,12 @@ class Recall(Struct, tag=True, array_like=True):
     """Give back whatever has not begun."""
 
 
+class Answer(Struct, tag=True, array_like=True):
+    """The spend of this number is in the store."""
+
+    number: int
+
+
 class Quit(Struct, tag=True, array_like=True):
     pass
 
@@ -50,18 +57,29 @@ class Ready(Struct, tag=True, array_like=True):
     error: str | None = None
 
 
+class Spend(Struct, array_like=True):
+    number: int
+    ticket: int
+    amounts: Amounts
+
+
 class Report(Struct, tag=True, array_like=True):
     endings: list[Ending]
     progress: dict[int, Progress]
+    spends: list[Spend]
+    excused: list[int]
+    """Jobs that were told to stop, and cannot hear it because another job blocks the event loop."""
     cpu: float
     """Seconds of CPU that the process has used since its last report."""
 
 
-Order = Start | Stop | Recall | Quit
+Order = Start | Stop | Recall | Answer | Quit
 Reply = Ready | Report
 
 NOT_BEGUN: Final = 0.0
 OVER: Final = -1.0
+GUARD: Final = -1
+"""The place of `guarded_until` on the board."""
 
 
 class Board:
@@ -72,8 +90,13 @@ class Board:
 
     def __init__(self, tickets: int) -> None:
         self.file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the pool
-        self.file.truncate(tickets * 8)
+        self.file.truncate((tickets + 1) * 8)
         self.begun = Board.open(self.file.fileno())
+
+    @property
+    def guarded_until(self) -> float:
+        """When jobs that hold concurrency slots must stop, unless the lease is renewed first."""
+        return self.begun[GUARD]
 
     @staticmethod
     def open(descriptor: int) -> memoryview[float]:

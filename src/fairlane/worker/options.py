@@ -18,12 +18,12 @@ from fairlane.model.lane import LaneFilter, check_names
 from fairlane.model.options import whole_number
 from fairlane.model.time import Duration, seconds
 from fairlane.registry import Registry
-from fairlane.scheduler import Fair, Scheduler, Settings
+from fairlane.scheduler import Fair, Fifo, RoundRobin, Scheduler, Settings
 
 Names = str | Iterable[str] | None
 Policy = Callable[[Settings], Scheduler]
 
-POLICIES: dict[str, Policy] = {"fair": Fair}
+POLICIES: dict[str, Policy] = {"fair": Fair, "round-robin": RoundRobin, "fifo": Fifo}
 # In code, the command line's singular spellings work too.
 _PLURALS = {"queue": "queues", "task": "tasks", "group": "groups", "capability": "capabilities"}
 
@@ -38,6 +38,7 @@ class WorkerArguments(TypedDict, total=False):
     capabilities: Names
     scheduler: str | Policy
     aging: Duration
+    active_groups: int
     lease: Duration
     grace: Duration
     max_memory: int | None
@@ -77,7 +78,10 @@ class WorkerOptions:
             threads=whole_number("threads", given.get("threads", 8), most=10_000),
             coroutines=whole_number("coroutines", given.get("coroutines", 100), most=100_000),
             policy=_policy(given.get("scheduler", "fair")),
-            settings=Settings(aging=seconds("aging", given.get("aging", 60), positive=True)),
+            settings=Settings(
+                aging=seconds("aging", given.get("aging", 60), positive=True),
+                active_groups=whole_number("active_groups", given.get("active_groups", 100)),
+            ),
             lease=_lease(given.get("lease", 30)),
             grace=seconds("grace", given.get("grace", 25)),
             max_memory=megabytes and megabytes * 2**20,
@@ -112,8 +116,8 @@ def _lease(value: object) -> float:
 def _policy(value: str | Policy) -> Policy:
     if not isinstance(value, str):
         policy: Any = value
-    elif value.lower() in POLICIES:
-        policy = POLICIES[value.lower()]
+    elif (name := value.strip().lower().replace("_", "-")) in POLICIES:
+        policy = POLICIES[name]
     elif ":" in value:
         module, _, name = value.partition(":")
         try:

@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 
 from msgspec import Struct
 
+from fairlane.engine.controls import Follower
+from fairlane.engine.ledgers import accounts_of
 from fairlane.model.attempt import UNSTARTED
 from fairlane.model.lane import Lane
 from fairlane.registry import TaskSpec
+from fairlane.rules.grants import Account
+from fairlane.scheduler import Scheduler
 from fairlane.scheduler.directory import Directory, Entry
-from fairlane.worker.claims import HORIZON, KINDS, Batch, Room, slot_kind
+from fairlane.scheduler.gates import Gates
+from fairlane.store.contract import Want
+from fairlane.worker.claims import HORIZON, KINDS, Batch, Ended, Room, slot_kind
 from fairlane.worker.options import WorkerOptions
-from fairlane.worker.pool import Ended
 
 MOST_IN_A_TAKE = 1000
 _TURN = 0.002
 """Seconds of very short jobs that a lane gets in one turn, as one job from each lane scatters the writes."""
+_EXACT_UP_TO = 128
+"""In a plan of no more jobs than this, each job is a turn of its own."""
+_FEW_LANES = 32
 _SHORTEST = 0.00001
 _UNKNOWN = 0.05
+_BRIEFLY = 2_000
+
+Ranks = Callable[[Sequence[str], int], Mapping[str, Sequence[int]]]
+"""Fetches the ranks of some lanes' first so many jobs."""
 
 
 class Pace(Struct):
@@ -33,59 +47,62 @@ class Pace(Struct):
         self.samples += jobs
 
 
-class Line(Struct):
+class Line(Struct, eq=False):
     entry: Entry
     batch: Batch
+    accounts: tuple[Account, ...]
+    head: int
+    """The lane's rank before any of its jobs were planned."""
     jobs: int = 0
+
+    def want(self) -> Want:
+        return Want(self.entry.key, self.jobs, self.entry.floor)
+
+
+Turn = tuple[Line, int]
 
 
 class Planner:
     """Lives as long as one lease, on the dispatcher's thread."""
 
-    def __init__(self, options: WorkerOptions, tasks: Mapping[str, TaskSpec]) -> None:
-        self._serves = options.serves
-        self._tasks = tasks
-        self._schedulers = [options.policy(options.settings) for _ in KINDS]
+    def __init__(
+        self,
+        options: WorkerOptions,
+        tasks: Mapping[str, TaskSpec],
+        controls: Follower,
+        spenders: Collection[str],
+        can_run: Callable[[str], bool],
+    ) -> None:
+        self.unkeyed: dict[str, TaskSpec] = {}
+        """Lanes whose jobs must first be moved to lanes that have their limits' keys."""
+        settings = replace(options.settings, weights=controls.weights)
+        self.directory = Directory(self._route, Gates(lambda: options.policy(settings)))
+        self._serves, self._tasks, self._controls = options.serves, tasks, controls
+        self._spenders, self._can_run = spenders, can_run
+        self._schedulers = [options.policy(settings) for _ in KINDS]
         self._kinds = {name: slot_kind(task) for name, task in tasks.items()}
         self._paces = {name: Pace() for name in tasks}
         self._stride = MOST_IN_A_TAKE
         """The most to ask of a lane in one turn, which follows what lanes have turned out to hold."""
-        self.directory = Directory(
-            lambda lane: self._schedulers[self._kinds[lane.task]] if self._serves.accepts(lane) else None
-        )
 
-    def plan(self, rooms: list[Room], now: int) -> list[Line]:
-        lines: dict[Lane, Line] = {}
-        for kind, (scheduler, room) in enumerate(zip(self._schedulers, rooms, strict=True)):
-            left = MOST_IN_A_TAKE
-            while left and (lane := scheduler.pick(now)):
-                line = lines.get(lane) or Line(self.directory.entry(lane), self._batch(lane, kind))
-                pace, batch = self._paces[lane.task], line.batch
-                # A few quick jobs do not show that a thousand will be.
-                jobs = min(room.fits(batch.load), max(room.free, 4 * pace.samples - line.jobs), left)
-                # The pick keeps its turn, so what is queued drains until there is room for it.
-                if jobs <= 0:
-                    break
-                if len(self.directory) > 1:
-                    jobs = min(jobs, self._stride, max(1, int(_TURN / batch.estimate)))
-                scheduler.charge(lane, jobs, jobs * batch.estimate)
-                room.fill(jobs, batch.load)
-                lines[lane] = line
-                line.jobs += jobs
-                left -= jobs
-        return list(lines.values())
+    def may_serve(self, lane: Lane) -> bool:
+        return self._serves.accepts(lane) and not self._controls.is_paused(lane) and self._can_run(lane.task)
 
-    def review(self, lines: list[Line], got: Mapping[str, int], heads: Mapping[str, int]) -> None:
-        """Correct the schedulers by what a take really found."""
+    def plan(self, rooms: list[Room], now: int, ranks: Ranks) -> list[Turn]:
+        turns: list[Turn] = []
+        for kind, room in enumerate(rooms):
+            if room.free > 0 or (room.jobs > 0 and room.time > 0):
+                turns += self._fill(kind, room, now, ranks)
+        return turns
+
+    def review(self, lines: Collection[Line], got: Mapping[str, int], heads: Mapping[str, int]) -> None:
+        """Correct the schedulers by what was really found."""
         for line in lines:
-            entry, taken = line.entry, got.get(line.entry.key, 0)
-            if missing := line.jobs - taken:
-                entry.scheduler.charge(entry.lane, -missing, -missing * line.batch.estimate)
+            if missing := line.jobs - got.get(line.entry.key, 0):
+                self.charge(line.batch, -missing * line.batch.estimate, -missing)
         for line in lines:
-            key = line.entry.key
-            # If nothing came although there are heads, other workers are taking those just now.
-            if key in heads and got:
-                self.directory.learn(key, heads[key], heads[key])
+            if (key := line.entry.key) in heads:
+                self.directory.learn(key, heads[key], heads[key] if got.get(key) else line.entry.floor)
             else:
                 self.directory.forget(key)
         ran_dry = [got.get(line.entry.key, 0) for line in lines if line.entry.key not in heads]
@@ -112,9 +129,94 @@ class Planner:
                 self._paces[batch.lane.task].observe(int(ran), seconds)
 
     def charge(self, batch: Batch, seconds: float, jobs: int = 0) -> None:
-        self._schedulers[batch.kind].charge(batch.lane, jobs, seconds)
+        self.directory.charge(self._schedulers[batch.kind], batch.lane, jobs, seconds)
 
-    def _batch(self, lane: Lane, kind: int) -> Batch:
-        task, estimate = self._tasks[lane.task], self._paces[lane.task].seconds
+    def _route(self, key: str, lane: Lane) -> Scheduler | None:
+        if not self.may_serve(lane):
+            return None
+        task = self._tasks[lane.task]
+        if task.limits and task.limits.labels - dict(lane.keys).keys():
+            if len(self.unkeyed) < MOST_IN_A_TAKE:
+                self.unkeyed[key] = task
+            return None
+        return self._schedulers[self._kinds[lane.task]]
+
+    def _fill(self, kind: int, room: Room, now: int, ranks: Ranks) -> list[Turn]:
+        scheduler, turns, left = self._schedulers[kind], [], MOST_IN_A_TAKE
+        lines: dict[Lane, Line] = {}
+        upcoming: Mapping[str, Sequence[int]] | None = None
+        while left and (lane := scheduler.pick(now)):
+            if not (line := lines.get(lane) or self._line(lane, kind, now)):
+                left -= 1
+                continue
+            entry, batch = line.entry, line.batch
+            # A few quick jobs do not show that a thousand will be.
+            fits = min(
+                room.fits(batch.load), max(room.free, 4 * self._paces[lane.task].samples - line.jobs), left
+            )
+            # The pick keeps its turn, so what is queued drains until there is room for it.
+            if fits <= 0:
+                break
+            if upcoming is None:
+                upcoming = self._look_ahead(fits, ranks)
+                most = 1 if fits <= _EXACT_UP_TO else self._stride
+            jobs = fits if len(self.directory) == 1 else min(fits, most, max(1, int(_TURN / batch.estimate)))
+            if entry.gate:
+                jobs = min(jobs, entry.gate.most_jobs() - line.jobs)
+            self.charge(batch, jobs * batch.estimate, jobs)
+            room.fill(jobs, batch.load)
+            lines[lane] = line
+            line.jobs += jobs
+            left -= jobs
+            turns.append((line, jobs))
+            behind = upcoming.get(entry.key)
+            if behind is not None and line.jobs < len(behind):
+                entry.rerank(behind[line.jobs])
+            if (behind is not None and line.jobs >= len(behind)) or (
+                entry.gate and line.jobs >= entry.gate.most_jobs()
+            ):
+                entry.hide()
+        for line in lines.values():
+            line.entry.show()
+        return turns
+
+    def _look_ahead(self, jobs: int, ranks: Ranks) -> Mapping[str, Sequence[int]]:
+        """Lanes that compete by rank can only be put in exact order by what is behind their heads."""
+        if not (1 < jobs <= _EXACT_UP_TO and 1 < len(self.directory) <= _FEW_LANES):
+            return {}
+        shown = [entry for entry in self.directory.entries() if entry.shown and not entry.gate]
+        rivals = Counter(entry.lane.priority for entry in shown)
+        lanes = [entry.key for entry in shown if rivals[entry.lane.priority] > 1]
+        return ranks(lanes, jobs + 1) if lanes else {}
+
+    def _line(self, lane: Lane, kind: int, now: int) -> Line | None:
+        """None if the lane has been sent to wait instead."""
+        entry, task, estimate = (
+            self.directory.entry(lane),
+            self._tasks[lane.task],
+            self._paces[lane.task].seconds,
+        )
         load = HORIZON if task.policy.at_most_once else min(HORIZON, round(estimate * 1e6))
-        return Batch(lane, task, kind, estimate, load)
+        if not task.limits and lane.group not in self._controls.concurrency:
+            self.directory.gates.leave(entry)
+            return Line(entry, Batch(lane, task, kind, estimate, load), (), entry.rank)
+
+        limits, gates = task.limits.limits if task.limits else (), self.directory.gates
+        accounts = accounts_of(lane, limits, self._controls.concurrency.get(lane.group))
+        if self.unkeyed and any(limit.ordered for limit in limits):
+            # An earlier job may be among those that have no place in their order yet.
+            gates.shut(entry, (None, entry.key), (), now + _BRIEFLY, now)
+            return None
+        others_wait = (
+            (gates.get((account.ledger, kind)) for account in accounts) if gates and not entry.gate else ()
+        )
+        if gate := next(filter(None, others_wait), None):
+            gates.join(entry, gate)
+            return None
+        # What a job may spend beyond its reservation must be known before the next is admitted.
+        unreserved = (
+            task.limits and task.limits.units and not (task.limits.fixed_cost or task.limits.reads_arguments)
+        )
+        load = HORIZON if unreserved or task.name in self._spenders else load
+        holds_slots = any(account.limit.concurrency for account in accounts)
+        return Line(entry, Batch(lane, task, kind, estimate, load, holds_slots), accounts, entry.rank)

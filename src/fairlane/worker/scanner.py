@@ -11,7 +11,7 @@ from fairlane.store import Store
 from fairlane.store.front import PAGE
 
 _PASS_EVERY = 1.0
-_DUTY = 0.04
+_DUTY = 0.03
 """The share of its time that a worker spends on pages that teach it nothing."""
 
 
@@ -24,14 +24,16 @@ class Scanner:
         self._rested_at = 0.0
         self._after = ""
         self._again = False
+        self._hurried = True
         self._group, self._seen_in_group = "", 0
         self._bookmarks: dict[str, str] = {}
         """For groups with too many lanes to know at once: where the next pass goes on."""
 
     def hurry(self) -> None:
-        """Something has changed, and no hint says where."""
+        """Something has changed, and no hint says where: make a whole pass, resting little."""
         self._again = bool(self._after)
-        self.next_at = self._rested_at
+        self._hurried = True
+        self.next_at = min(self.next_at, self._rested_at)
 
     def step(self) -> None:
         """Read one page."""
@@ -40,14 +42,17 @@ class Scanner:
         leap = self._absorb(heads)
         now = time.monotonic()
         gained = len(self._directory) > known
-        self._rested_at = self.next_at = now if gained else now + min(_PASS_EVERY, (now - began) / _DUTY)
+        self._rested_at = now if gained else now + (now - began)
+        self.next_at = (
+            self._rested_at if gained or self._hurried else now + min(_PASS_EVERY, (now - began) / _DUTY)
+        )
         if leap or len(heads) == PAGE:
             self._after = leap or self._serves.resume_after(heads[-1][0])
             # Such a group's other lanes are needed as soon as these have been drained.
             self._again |= gained and bool(leap)
         else:
             if not self._again:
-                self.next_at = now + _PASS_EVERY
+                self.next_at, self._hurried = now + _PASS_EVERY, False
             self._after, self._again, self._group = "", False, ""
 
     def _absorb(self, heads: list[tuple[str, int]]) -> str | None:

@@ -24,15 +24,10 @@ class Handle:
         self.held = [0, 0]
         self.load = [0, 0]
         self.idle_since = time.monotonic()
-        self.kill_by: float | None = None
-        """Once it has been told to quit: when it is killed if it has not."""
         self.blameless = False
         """The supervisor killed it, for no fault of the jobs that were not told to stop."""
         self.cause: str | None = None
         self.stalled_until = [0.0, 0.0]
-
-    def kind_of(self, claim: Claim) -> int:
-        return THREAD if self.solo else claim.batch.kind
 
 
 class Seat:

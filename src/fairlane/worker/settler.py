@@ -16,18 +16,21 @@ from fairlane.model.stored import StoredJob
 from fairlane.model.time import SECOND
 from fairlane.store import Store
 from fairlane.store.contract import MAX_TAKE_BYTES
-from fairlane.worker.claims import Claim
+from fairlane.worker.accountant import Accountant
+from fairlane.worker.claims import Claim, Ended
 from fairlane.worker.keeper import LeaseKeeper
 from fairlane.worker.logs import indented, label, log, one_line
-from fairlane.worker.pool import Ended
 
 _MOST_AT_ONCE = 2000
 _BEHIND = 3000
 
 
 class Settler:
-    def __init__(self, store: Store, keeper: LeaseKeeper, caught_up: Callable[[], None]) -> None:
+    def __init__(
+        self, store: Store, keeper: LeaseKeeper, accountant: Accountant, caught_up: Callable[[], None]
+    ) -> None:
         self.unsettled = 0
+        self._accountant = accountant
         self._store, self._keeper, self._caught_up = store, keeper, caught_up
         self._changed = threading.Condition(threading.Lock())
         self._ended: Ended = []
@@ -47,6 +50,14 @@ class Settler:
             self._progressed[claim.job.id] = claim
             self._changed.notify_all()
 
+    def wake(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+    def claims(self) -> list[Claim]:
+        with self._changed:
+            return [claim for claim, _ in self._ended]
+
     def is_behind(self) -> bool:
         """Whether the worker should take nothing more for now."""
         return self.unsettled > _BEHIND or self._bytes > 2 * MAX_TAKE_BYTES
@@ -57,13 +68,15 @@ class Settler:
 
     def step(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._ended or self._progressed, 1)
+            self._changed.wait_for(lambda: self._ended or self._progressed or self._accountant.has_work(), 1)
             progressed, self._progressed = self._progressed, {}
             batch = self._next_batch()
         if progressed:
             progress.report(
                 self._store, [(claim.job, claim.progress) for claim in progressed.values() if claim.progress]
             )
+        # Limits first: whoever sees that a job has ended also sees what it was charged.
+        self._accountant.post(batch)
         if not batch:
             return
         # If the store is away, the batch stays at the front and is sent again.
@@ -103,7 +116,7 @@ class Settler:
             ran = {job.id for job, _, ending in ended if ending.started} if notable else ()
             for job in notable:
                 if job.id in ran and job.state != SUCCEEDED:
-                    _log_ending(job, self._store.now())
+                    log_ending(job, self._store.now())
             if log.isEnabledFor(logging.DEBUG):
                 for job, _, ending in ended:
                     if ending.kind == RETURNED:
@@ -114,7 +127,7 @@ def _size(ended: Ended) -> int:
     return sum([len(claim.job.payload) + len(ending.result) for claim, ending in ended])
 
 
-def _log_ending(job: StoredJob, now: int) -> None:
+def log_ending(job: StoredJob, now: int) -> None:
     run = Details.decode(job.details).history[-1]
     error = one_line(str(run.error))
     if job.state == FAILED:

@@ -11,21 +11,26 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from fairlane.engine import keys
+from fairlane import context
+from fairlane.engine import keys, overrides
 from fairlane.engine.leases import Profile
+from fairlane.engine.receipts import Committer
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import StoreError, WorkerError
 from fairlane.model.attempt import TaskPolicy
-from fairlane.store import hints
+from fairlane.model.limits import Amounts
+from fairlane.store import Store, hints
 from fairlane.worker import loading, logs
-from fairlane.worker.claims import Claim
+from fairlane.worker.accountant import Accountant
+from fairlane.worker.admitter import Admitter
+from fairlane.worker.claims import Batch, Claim, Ended
 from fairlane.worker.dispatcher import Dispatcher
 from fairlane.worker.housekeeper import Housekeeper
 from fairlane.worker.keeper import LeaseKeeper
 from fairlane.worker.logs import log, one_line
-from fairlane.worker.messages import Setup
+from fairlane.worker.messages import GUARD, Setup
 from fairlane.worker.options import WorkerOptions
-from fairlane.worker.pool import Ended, Pool
+from fairlane.worker.pool import Pool
 from fairlane.worker.settler import Settler
 from fairlane.worker.watchdog import Watchdog
 
@@ -45,8 +50,7 @@ class Supervisor:
         target: str | None = None,
         loop: AbstractEventLoop | None = None,
     ) -> None:
-        if loading.in_executor and threading.current_thread() is threading.main_thread():
-            raise WorkerError('Importing the app starts a worker. Put that under if __name__ == "__main__":.')
+        context.refuse_while_importing("starts a worker")
         loading.import_included(runtime)
         self._options = options = WorkerOptions.check(runtime.registry, arguments)
         self._tasks = {name: runtime.registry.tasks[name] for name in options.serves.tasks or ()}
@@ -66,22 +70,29 @@ class Supervisor:
             else None
         )
         self._pool = Pool(runtime, options, self._setup, self, loop)
-        self._watchdog = Watchdog(self._pool, lambda batch, seconds: self._dispatcher.charge(batch, seconds))
-        policies = {
-            name: task.policy
-            for name, task in self._tasks.items()
-            if task.policy != TaskPolicy(task.policy.retry)
-        }
-        profile = Profile(f"{socket.gethostname()}:{os.getpid()}", options.serves, policies)
-        self._keeper = LeaseKeeper(store, profile, options.lease, self._lease_changed)
-        self._settler = Settler(store, self._keeper, self.room_changed)
-        self._dispatcher = Dispatcher(store, options, self._tasks, self._pool, self._keeper, self._settler)
+        self._watchdog = Watchdog(self._pool, self)
+        # A connection of its own, so that no job's enqueues can crowd out a renewal.
+        own_store = Store(store.url, store.namespace)
+        self._keeper = LeaseKeeper(
+            own_store, self._profile(), options.lease, self._lease_changed, self._guard
+        )
+        self._accountant = Accountant(store, Committer(store, self._outlast), self._hear)
+        self._settler = Settler(store, self._keeper, self._accountant, self.room_changed)
+        admitter = Admitter(store, Committer(store, self._outlast), self._accountant.turn)
+        self._dispatcher = Dispatcher(
+            store, options, self._tasks, self._pool, self._keeper, self._settler, admitter
+        )
 
     def start(self) -> None:
-        """Returns once the worker is taking jobs, or raises with why it cannot."""
+        """Returns once the worker is taking jobs or was asked to stop, or raises with why it cannot."""
         try:
             self._store.open()
             self._start_executors()
+            if self._stop_requests:
+                self._pool.close(0)
+                self._done.set()
+                return
+            overrides.publish(self._store, self._runtime.registry.limits.values())
             self._keeper.renew()
         except BaseException:
             self._pool.close(0)
@@ -103,6 +114,8 @@ class Supervisor:
 
     def wait(self) -> None:
         """Run until asked to stop, or until a burst is over, and then shut down."""
+        if self._done.is_set():
+            return
         while not self._alarm.wait(1):
             pass
         self._shut_down()
@@ -118,8 +131,39 @@ class Supervisor:
     def job_progressed(self, claim: Claim) -> None:
         self._settler.add_progress(claim)
 
+    def job_began(self, claim: Claim) -> None:
+        self._accountant.note(claim)
+        self._settler.wake()
+
+    def job_spent(self, claim: Claim | None, amounts: Amounts, recorded: Callable[[], None]) -> None:
+        if not claim:
+            recorded()
+            return
+        self._dispatcher.spenders.add(claim.batch.task.name)
+        self._accountant.note(claim, amounts, recorded)
+        self._settler.wake()
+
+    def job_ran_on(self, batch: Batch, seconds: float) -> None:
+        self._dispatcher.charge(batch, seconds)
+
     def room_changed(self) -> None:
         self._dispatcher.wake()
+
+    def _profile(self) -> Profile:
+        tasks = self._tasks.values()
+        return Profile(
+            f"{socket.gethostname()}:{os.getpid()}",
+            self._options.serves,
+            {task.name: task.policy for task in tasks if task.policy != TaskPolicy(task.policy.retry)},
+            {task.name: (task.limits.limits, task.limits.fixed_cost) for task in tasks if task.limits},
+        )
+
+    def _guard(self, until: float) -> None:
+        self._pool.board.begun[GUARD] = until
+
+    def _outlast(self, outage: StoreError) -> bool:
+        self._log_trouble(outage)
+        return not self._done.is_set()
 
     def _start_executors(self) -> None:
         in_process = not self._options.processes
@@ -127,8 +171,9 @@ class Supervisor:
             name for name, task in self._tasks.items() if not in_process or task.runs_alone(task.timeout)
         ]
         if self._setup or not needed:
-            self._pool.start(with_spare=in_process and bool(needed))
-        if missing := sorted(set(needed) - (self._pool.importable or set())):
+            self._pool.start(self._alarm.is_set, with_spare=in_process and bool(needed))
+        missing = sorted(name for name in needed if not self._pool.roster.can_isolate(name))
+        if missing and not self._stop_requests:
             why = (
                 "has a timeout, or is isolate or at_most_once"
                 if in_process
@@ -146,10 +191,10 @@ class Supervisor:
             self._alarm.set()
 
     def _hear(self, topic: str, items: hints.Items) -> None:
-        if topic != hints.RECORDS:
-            self._dispatcher.hear(topic, items)
-        elif any(
-            key == hints.EVERYTHING or key.startswith(keys.stop_orders(self._keeper.lease)) for key in items
+        self._dispatcher.hear(topic, items)
+        stop_orders = keys.stop_orders(self._keeper.lease)
+        if topic == hints.RECORDS and any(
+            key == hints.EVERYTHING or key.startswith(stop_orders) for key in items
         ):
             self._cancellations.set()
 

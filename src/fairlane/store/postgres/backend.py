@@ -6,6 +6,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import starmap
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -89,15 +90,7 @@ class PostgresBackend:
 
     def take(self, lease: str, sequence: int, plan: Sequence[Want]) -> Taken | None:
         lanes = [want.lane for want in plan]
-        rows = self._call(
-            "take",
-            lease.encode(),
-            bigint(sequence),
-            texts(lanes),
-            integers([want.jobs for want in plan]),
-            bigints([want.floor for want in plan]),
-            bigint(MAX_TAKE_BYTES),
-        )
+        rows = self._call("take", lease.encode(), bigint(sequence), *_plan(plan))
         if rows and rows[0][0] == 0:
             return None
         heads = {}
@@ -109,6 +102,15 @@ class PostgresBackend:
             for line, version, id, rank, created, details, payload in rows
         ]
         return Taken(jobs, heads)
+
+    def peek(self, plan: Sequence[Want]) -> Taken:
+        seen = Taken([], {})
+        for job in starmap(StoredJob, self._call("peek", *_plan(plan))):
+            if job.payload is None:
+                seen.heads.setdefault(job.lane, job.rank)
+            else:
+                seen.jobs.append(job)
+        return seen
 
     def promote(self, limit: int) -> Promoted:
         rows = self._call("promote", integer(limit))
@@ -129,19 +131,19 @@ class PostgresBackend:
     def get(self, ids: Sequence[bytes], *, payload: bool, result: bool) -> list[StoredJob]:
         return [StoredJob(*row) for row in self._call("get", byteas(ids), integer(payload), integer(result))]
 
-    def counts(self, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
-        if not all(fragments):
+    def counts(self, groups: Sequence[str] | None, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
+        if groups == [] or not all(fragments):
             return {}
         patterns = [["%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%" for text in each] for each in fragments]
-        return dict(self._call("counts", *map(texts, [*patterns, [], [], []][:3])))
+        return dict(self._call("counts", texts(groups or []), *map(texts, [*patterns, [], []][:2])))
 
     def read(self, keys: Sequence[str]) -> list[Record]:
         return [Record(*row) for row in self._call("read", texts(keys))]
 
-    def list_records(self, after: str, before: str, limit: int) -> list[Record]:
+    def list_records(self, ranges: Sequence[tuple[str, str]], each: int) -> list[Record]:
+        afters, befores = zip(*ranges, strict=True)
         return [
-            Record(*row)
-            for row in self._call("list_records", after.encode(), before.encode(), integer(limit))
+            Record(*row) for row in self._call("list_records", texts(afters), texts(befores), integer(each))
         ]
 
     def due_records(self, kind: str, until: int, limit: int) -> list[Record]:
@@ -181,6 +183,11 @@ class _Notifications:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _plan(plan: Sequence[Want]) -> list[bytes]:
+    lanes, jobs, floors = zip(*plan, strict=True)
+    return [texts(lanes), integers(jobs), bigints(floors), bigint(MAX_TAKE_BYTES)]
 
 
 def _records(change: Change) -> list[bytes]:

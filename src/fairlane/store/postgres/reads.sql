@@ -39,18 +39,31 @@ BEGIN
     FROM ns.jobs WHERE id = ANY (ids);
 END $$;
 
--- Each list holds LIKE patterns, and is empty where there is no condition.
-CREATE FUNCTION ns.counts(first text[], second text[], third text[]) RETURNS TABLE (state integer, jobs bigint)
-LANGUAGE plpgsql SET jit = off AS $$
+-- `first` and `second` hold LIKE patterns. An empty list is no condition.
+CREATE FUNCTION ns.counts(parts text[], first text[], second text[]) RETURNS TABLE (state integer, jobs bigint)
+LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
     -- With no worker about, nobody else folds the deltas.
-    IF EXISTS (SELECT FROM ns.deltas OFFSET 20000) THEN
+    IF EXISTS (SELECT FROM ns.deltas OFFSET 2000) THEN
         PERFORM ns.tidy();
     END IF;
     RETURN QUERY SELECT c.state, sum(c.jobs)::bigint FROM (TABLE ns.counts UNION ALL TABLE ns.deltas) c
-    WHERE (first = '{}' OR c.lane LIKE ANY (first)) AND (second = '{}' OR c.lane LIKE ANY (second))
-        AND (third = '{}' OR c.lane LIKE ANY (third))
+    WHERE (parts = '{}' OR split_part(c.lane, '/', 4) = ANY (parts))
+        AND (first = '{}' OR c.lane LIKE ANY (first)) AND (second = '{}' OR c.lane LIKE ANY (second))
     GROUP BY 1;
+END $$;
+
+-- One job more than is wanted comes from each lane, and that, like those past the room, has no payload.
+CREATE FUNCTION ns.peek(lanes text[], wants integer[], floors bigint[], room bigint) RETURNS SETOF ns.job
+LANGUAGE plpgsql STABLE BY_INDEX AS $$
+BEGIN
+    RETURN QUERY SELECT 1, j.at, ''::text, j.version, j.id, w.lane, j.rank, j.created, j.details,
+        CASE WHEN j.nth <= w.want AND sum(j.size) OVER (ROWS UNBOUNDED PRECEDING) - j.size <= room THEN j.payload END,
+        ''::bytea
+    FROM unnest(lanes, wants, floors) AS w (lane, want, floor), LATERAL (
+        SELECT *, octet_length(payload) AS size, row_number() OVER (ORDER BY rank, id) AS nth FROM ns.jobs
+        WHERE state = 1 AND lane = w.lane AND rank >= w.floor AND rank >= 0 ORDER BY rank, id LIMIT w.want + 1
+    ) j;
 END $$;
 
 CREATE FUNCTION ns.read(keys text[]) RETURNS SETOF ns.record LANGUAGE plpgsql STABLE BY_INDEX AS $$
@@ -58,11 +71,13 @@ BEGIN
     RETURN QUERY SELECT key, version, value, due, number FROM ns.records WHERE key = ANY (keys);
 END $$;
 
-CREATE FUNCTION ns.list_records(after text, before text, most integer) RETURNS SETOF ns.record
+CREATE FUNCTION ns.list_records(afters text[], befores text[], most integer) RETURNS SETOF ns.record
 LANGUAGE plpgsql STABLE BY_INDEX AS $$
 BEGIN
-    RETURN QUERY SELECT key, version, value, due, number FROM ns.records
-    WHERE key > after AND key < before ORDER BY key LIMIT most;
+    RETURN QUERY SELECT found.* FROM unnest(afters, befores) AS bounds (after, before), LATERAL (
+        SELECT key, version, value, due, number FROM ns.records
+        WHERE key > bounds.after AND key < bounds.before ORDER BY key LIMIT most
+    ) found;
 END $$;
 
 CREATE FUNCTION ns.due_records(kind text, until bigint, most integer) RETURNS SETOF ns.record

@@ -72,22 +72,17 @@ class RedisBackend:
 
     def apply(self, change: Change) -> Verdict:
         # A full server refuses new work, while workers can still drain it.
-        is_new_work = not (change.lease or change.move or change.remove or change.delete) and (
-            change.add or sum(len(record.value) for record in change.put) > 2**16
-        )
+        only_adds = not (change.move or change.remove or change.delete or change.expect)
+        is_new_work = only_adds and (change.add or any(len(record.value) > 2**17 for record in change.put))
         return Verdict(self._run("apply", "" if is_new_work else "allow-oom", *steps_of(change)).decode())
 
     def take(self, lease: str, sequence: int, plan: Sequence[Want]) -> Taken | None:
         stamp = msgpack.encode(sequence) + msgpack.encode(lease)
-        lines = [part for want in plan for part in (want.lane, want.jobs)]
-        reply = self._run("take", "allow-oom", lease, sequence, stamp, MAX_TAKE_BYTES, *lines)
-        if reply is None:
-            return None
-        packed, payloads, heads = reply
-        jobs = _decode_jobs(b"\xdd" + len(payloads).to_bytes(4) + packed)
-        for job, payload in zip(jobs, payloads, strict=True):
-            job.payload = payload
-        return Taken(jobs, dict(map(_head, heads)))
+        reply = self._run("take", "allow-oom", lease, sequence, stamp, MAX_TAKE_BYTES, *_lines(plan))
+        return None if reply is None else _taken(*reply)
+
+    def peek(self, plan: Sequence[Want]) -> Taken:
+        return _taken(*self._read("peek", MAX_TAKE_BYTES, *_lines(plan)))
 
     def promote(self, limit: int) -> Promoted:
         heads, due = self._run("promote", "allow-oom", limit)
@@ -113,15 +108,15 @@ class RedisBackend:
                 jobs.append(job)
         return jobs
 
-    def counts(self, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
-        flat = list(map(int, self._read("counts", msgpack.encode(fragments))))
+    def counts(self, groups: Sequence[str] | None, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
+        flat = list(map(int, self._read("counts", msgpack.encode(groups) + msgpack.encode(fragments))))
         return dict(zip(flat[::2], flat[1::2], strict=True))
 
     def read(self, keys: Sequence[str]) -> list[Record]:
         return _records(*self._read("records", *keys))
 
-    def list_records(self, after: str, before: str, limit: int) -> list[Record]:
-        return _records(*self._read("list_records", after, before, limit))
+    def list_records(self, ranges: Sequence[tuple[str, str]], each: int) -> list[Record]:
+        return _records(*self._read("list_records", each, *(bound for bounds in ranges for bound in bounds)))
 
     def due_records(self, kind: str, until: int, limit: int) -> list[Record]:
         return _records(*self._read("due_records", kind, until, limit))
@@ -178,6 +173,17 @@ def _script(name: str, flags: str) -> tuple[bytes, str]:
     shebang = f"#!lua flags={flags}\n" if flags else "#!lua\n"
     source = shebang.encode() + (_LUA / "prelude.lua").read_bytes() + (_LUA / f"{name}.lua").read_bytes()
     return source, hashlib.sha1(source, usedforsecurity=False).hexdigest()
+
+
+def _lines(plan: Sequence[Want]) -> list[str | int]:
+    return [part for want in plan for part in (want.lane, want.jobs)]
+
+
+def _taken(packed: bytes, payloads: list[bytes], heads: list[bytes]) -> Taken:
+    jobs = _decode_jobs(b"\xdd" + len(payloads).to_bytes(4) + packed)
+    for job, payload in zip(jobs, payloads, strict=True):
+        job.payload = payload
+    return Taken(jobs, dict(map(_head, heads)))
 
 
 def _head(entry: bytes) -> Head:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -79,18 +80,14 @@ class SqliteBackend:
             if not state:
                 return None
             if sequence > state[1]:
-                jobs = self._start(connection, lease, sequence, plan)
-            else:
-                found = (
-                    connection.execute(self._sql["started"], (want.lane, lease, sequence)) for want in plan
-                )
-                jobs = [StoredJob(*row) for rows in found for row in rows]
-            heads = {
-                want.lane: rank
-                for want in plan
-                for (rank,) in connection.execute(self._sql["head"], (want.lane,))
-            }
-            return Taken(jobs, heads)
+                return self._start(connection, lease, sequence, plan)
+            found = (connection.execute(self._sql["started"], (want.lane, lease, sequence)) for want in plan)
+            _, seen = self._look(connection, [want._replace(jobs=0) for want in plan])
+            return Taken([StoredJob(*row) for rows in found for row in rows], seen.heads)
+
+    def peek(self, plan: Sequence[Want]) -> Taken:
+        with self._database.reading() as connection:
+            return self._look(connection, plan)[1]
 
     def promote(self, limit: int) -> Promoted:
         now = self.now()
@@ -127,14 +124,17 @@ class SqliteBackend:
             found = (connection.execute(self._sql["get"], (id, payload, result)) for id in ids)
             return [StoredJob(*row) for rows in found for row in rows]
 
-    def counts(self, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
-        return dict(self._query("counts", _as_json(fragments), len(fragments)))
+    def counts(self, groups: Sequence[str] | None, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
+        matching = _as_json([text for each in fragments for text in each]), len(fragments)
+        if groups is None:
+            return dict(self._query("counts", *matching))
+        return dict(self._query("counts_of_parts", *matching, _as_json(groups)))
 
     def read(self, keys: Sequence[str]) -> list[Record]:
         return [Record(*row) for row in self._query("read", _as_json(keys))]
 
-    def list_records(self, after: str, before: str, limit: int) -> list[Record]:
-        return [Record(*row) for row in self._query("list_records", after, before, limit)]
+    def list_records(self, ranges: Sequence[tuple[str, str]], each: int) -> list[Record]:
+        return [Record(*row) for bounds in ranges for row in self._query("list_records", *bounds, each)]
 
     def due_records(self, kind: str, until: int, limit: int) -> list[Record]:
         return [Record(*row) for row in self._query("due_records", kind, until, limit)]
@@ -216,33 +216,35 @@ class SqliteBackend:
         self._count(connection, change.counts_changed())
         return True
 
-    def _start(
-        self, connection: sqlite3.Connection, lease: str, sequence: int, plan: Sequence[Want]
-    ) -> list[StoredJob]:
-        jobs: list[StoredJob] = []
+    def _look(self, connection: sqlite3.Connection, plan: Sequence[Want]) -> tuple[list[int], Taken]:
         rowids: list[int] = []
-        taken: dict[str, int] = {}
-        room = MAX_TAKE_BYTES
-        for lane, count, _ in plan:
-            before = len(jobs)
-            rows = connection.execute(self._sql["ready"], (lane, count))
-            for rowid, version, id, rank, created, details, payload in rows:
-                if room < 0:
+        seen, room = Taken([], {}), MAX_TAKE_BYTES
+        for lane, wanted, _ in plan:
+            rows = connection.execute(self._sql["ready"], (lane, wanted + 1))
+            for rowid, at, version, id, rank, created, details, payload in rows:
+                if room < 0 or not wanted:
+                    seen.heads[lane] = rank
                     break
                 room -= len(payload)
+                wanted -= 1
                 rowids.append(rowid)
-                jobs.append(
-                    StoredJob(RUNNING, sequence, lease, version, id, lane, rank, created, details, payload)
-                )
+                seen.jobs.append(StoredJob(READY, at, "", version, id, lane, rank, created, details, payload))
             rows.close()
-            if len(jobs) > before:
-                taken[lane] = len(jobs) - before
+        return rowids, seen
+
+    def _start(
+        self, connection: sqlite3.Connection, lease: str, sequence: int, plan: Sequence[Want]
+    ) -> Taken:
+        rowids, taken = self._look(connection, plan)
         # A take that finds nothing writes nothing, and so waits for no disk.
-        if jobs:
+        if rowids:
             connection.execute(self._sql["start"], (lease, sequence, _as_json(rowids)))
             connection.execute(self._sql["set_sequence"], (sequence, lease))
-            self._count_moves(connection, READY, RUNNING, taken)
-        return jobs
+            self._count_moves(connection, READY, RUNNING, Counter([job.lane for job in taken.jobs]))
+        for job in taken.jobs:
+            job.state, job.at, job.lease = RUNNING, sequence, lease
+            job.version += 1
+        return taken
 
     def _count_moves(
         self, connection: sqlite3.Connection, source: int, target: int, moved: Mapping[str, int]
@@ -251,7 +253,10 @@ class SqliteBackend:
         self._count(connection, deltas | {(target, lane): count for lane, count in moved.items()})
 
     def _count(self, connection: sqlite3.Connection, deltas: Mapping[tuple[int, str], int]) -> None:
-        connection.executemany(self._sql["count"], [(*place, delta) for place, delta in deltas.items()])
+        connection.executemany(
+            self._sql["count"],
+            [(state, lane, by, lane.split("/")[3]) for (state, lane), by in deltas.items()],
+        )
         if shrunk := [place for place, delta in deltas.items() if delta < 0]:
             connection.executemany(self._sql["drop_empty_count"], shrunk)
 

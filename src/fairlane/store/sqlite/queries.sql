@@ -22,7 +22,7 @@ SELECT state, at, lease, version, id, lane, rank, created, details,
 FROM "ns_jobs" WHERE id = ?1;
 
 -- name: ready
-SELECT rowid, version + 1, id, rank, created, details, payload FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
+SELECT rowid, at, version, id, rank, created, details, payload FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
 WHERE state = 1 AND lane = ? ORDER BY rank, id LIMIT ?;
 -- name: start
 UPDATE "ns_jobs" SET state = 2, lease = ?, at = ?, version = version + 1
@@ -31,8 +31,6 @@ WHERE rowid IN (SELECT value FROM json_each(?));
 SELECT state, at, lease, version, id, lane, rank, created, details, payload
 FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
 WHERE state = 2 AND lane = ? AND lease = ? AND at = ? ORDER BY rank, id;
--- name: head
-SELECT rank FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane" WHERE state = 1 AND lane = ? ORDER BY rank LIMIT 1;
 
 -- name: next_due
 SELECT min(at) FROM "ns_jobs" INDEXED BY "ns_jobs_by_due" WHERE state = 0;
@@ -54,15 +52,18 @@ SELECT state, at, lease, version, id, lane, rank, created, details FROM "ns_jobs
 WHERE state = ? AND lane = ? AND (rank, id) > (?, ?) ORDER BY rank, id LIMIT ?;
 
 -- name: count
-INSERT INTO "ns_counts" VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs;
+INSERT INTO "ns_counts" VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs;
 -- name: drop_empty_count
 DELETE FROM "ns_counts" WHERE state = ? AND lane = ? AND jobs = 0;
 -- name: counts
-WITH fragments AS MATERIALIZED (
-    SELECT list.key AS list, fragment.value AS text FROM json_each(?1) AS list, json_each(list.value) AS fragment
-)
+WITH fragments AS MATERIALIZED (SELECT value AS text FROM json_each(?1))
 SELECT state, sum(jobs) FROM "ns_counts"
-WHERE ?2 = 0 OR ?2 = (SELECT count(*) FROM fragments WHERE instr(lane, text))
+WHERE ?2 = 0 OR ?2 = (SELECT count(*) FROM fragments WHERE instr(lane, text)) GROUP BY state;
+-- name: counts_of_parts
+WITH fragments AS MATERIALIZED (SELECT value AS text FROM json_each(?1))
+SELECT state, sum(jobs) FROM "ns_counts" INDEXED BY "ns_counts_by_part"
+WHERE part IN (SELECT value FROM json_each(?3))
+    AND (?2 = 0 OR ?2 = (SELECT count(*) FROM fragments WHERE instr(lane, text)))
 GROUP BY state;
 
 -- name: read

@@ -23,8 +23,10 @@ CREATE TABLE "ns_counts" (
     state INTEGER NOT NULL,
     lane TEXT NOT NULL,
     jobs INTEGER NOT NULL,
+    part TEXT NOT NULL,
     PRIMARY KEY (state, lane)
 ) WITHOUT ROWID;
+CREATE INDEX "ns_counts_by_part" ON "ns_counts" (part);
 
 CREATE TABLE "ns_records" (
     key TEXT NOT NULL UNIQUE,

@@ -9,24 +9,27 @@ import io
 import os
 import signal
 import sys
+import threading
 import traceback
 from multiprocessing.connection import Connection
 
 from msgspec import msgpack
 
+from fairlane import context
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import FairlaneError
-from fairlane.worker import loading, logs
+from fairlane.worker import logs
 from fairlane.worker.executor.core import Executor
 from fairlane.worker.messages import Board, Order, Quit, Ready, Setup
+from fairlane.worker.signals import catch_stop_signals
 
 
 def main() -> None:
     # The supervisor decides when jobs stop. A handler, unlike SIG_IGN, is not passed on to their children.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)
+    catch_stop_signals(lambda: None)
     _die_with_supervisor()
     faulthandler.enable()
+    threading.excepthook = _die_if_ours
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
 
@@ -39,7 +42,18 @@ def main() -> None:
     try:
         _serve(connection, board)
     except (EOFError, ConnectionError):
-        os.killpg(0, signal.SIGKILL)
+        _die()
+
+
+def _die() -> None:
+    os.killpg(0, signal.SIGKILL)
+
+
+def _die_if_ours(failure: threading.ExceptHookArgs) -> None:
+    """Without one of its own threads, an executor would hold its jobs for ever."""
+    threading.__excepthook__(failure)
+    if failure.thread and failure.thread.name.startswith("fairlane-"):
+        _die()
 
 
 def _serve(connection: Connection, board: int) -> None:
@@ -51,15 +65,18 @@ def _serve(connection: Connection, board: int) -> None:
         text = str(error) if isinstance(error, FairlaneError) else traceback.format_exc()
         connection.send_bytes(encode(Ready([], text.encode(errors="replace").decode())))
         return
-    executor = Executor(runtime, Board.open(board), lambda reply: connection.send_bytes(encode(reply)))
+    executor = Executor(
+        runtime, Board.open(board), lambda reply: connection.send_bytes(encode(reply)), on_overstay=_die
+    )
     while not isinstance(order := decode(connection.recv_bytes()), Quit):
         executor.obey(order)
     executor.obey(order)
 
 
 def _load(setup: Setup) -> Runtime:
-    loading.in_executor = True
+    importing = context.importing_app.set(True)
     runtime = setup.source.load()
+    context.importing_app.reset(importing)
     runtime.close()
     runtime.url, runtime.namespace, runtime.max_payload = setup.url, setup.namespace, setup.max_payload
     if setup.log_level is not None:

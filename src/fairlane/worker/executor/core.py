@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 import time
 from asyncio import AbstractEventLoop
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import Context
 from queue import Empty, SimpleQueue
 
 from fairlane import context
 from fairlane.engine.runtime import Runtime
+from fairlane.errors import NotInJob
 from fairlane.model.attempt import UNSTARTED, Assignment, Ending
 from fairlane.model.details import Progress
+from fairlane.model.limits import Amounts, check_units
 from fairlane.worker.executor.coroutines import Coroutines
 from fairlane.worker.executor.running import Runner
 from fairlane.worker.executor.threads import Threads
-from fairlane.worker.messages import Order, Ready, Recall, Reply, Report, Start, Stop
+from fairlane.worker.messages import GUARD, Answer, Order, Ready, Recall, Reply, Report, Spend, Start, Stop
 
 _TICK = 0.05
 """How often progress is sent, and jobs that have waited too long are given back."""
@@ -31,7 +35,9 @@ class Executor:
         begun: memoryview[float],
         reply: Callable[[Reply], None],
         loop: AbstractEventLoop | None = None,
+        on_overstay: Callable[[], None] | None = None,
     ) -> None:
+        """`on_overstay` is called if a job holds a concurrency slot once the lease is in doubt."""
         self._reply = reply
         self._tasks = runtime.registry.implemented()
         self._held: dict[int, Assignment] = {}
@@ -39,6 +45,11 @@ class Executor:
         self._progress: dict[int, Progress] = {}
         self._unsent_progress: set[int] = set()
         self._bell: SimpleQueue[bool] = SimpleQueue()
+        self._spends: deque[Spend] = deque()
+        self._unanswered: dict[int, Future[None]] = {}
+        self._numbers = itertools.count()
+        self._begun = begun
+        self._on_overstay = on_overstay
         self._rung = False
         self._asleep = False
 
@@ -57,6 +68,8 @@ class Executor:
             for job in filter(None, map(self._held.get, order.tickets)):
                 job.stopped = True
                 self._coroutines.cancel(job)
+        elif isinstance(order, Answer):
+            self._unanswered.pop(order.number).set_result(None)
         elif isinstance(order, Recall):
             self._give_back(float("inf"))
         else:
@@ -69,6 +82,21 @@ class Executor:
         if self._held.get(job.ticket) is job:
             self._progress[job.ticket] = progress
             self._unsent_progress.add(job.ticket)
+
+    def spend(self, job: Assignment, amounts: Amounts) -> Future[None]:
+        recorded: Future[None] = Future()
+        recorded.set_running_or_notify_cancel()
+        limits = self._tasks[job.task].limits
+        if limits and limits.units:
+            check_units(f"The spend of {job.task}", amounts, limits.units)
+            if self._held.get(job.ticket) is not job:
+                raise NotInJob("spend() was called after its job had ended.")
+            self._unanswered[number := next(self._numbers)] = recorded
+            self._spends.append(Spend(number, job.ticket, amounts))
+            self._bell.put(True)
+        else:
+            recorded.set_result(None)
+        return recorded
 
     def _start(self, order: Start) -> None:
         self._threads.limit, self._coroutines.limit = order.threads, order.coroutines
@@ -103,18 +131,30 @@ class Executor:
             with suppress(Empty):
                 if not self._bell.get(timeout=None if self._asleep else _TICK):
                     return
-            progress = {}
+            # The endings are counted first, so that none is sent before its job's spends.
+            self._rung = False
+            ended = len(self._ended)
+            report = Report([], {}, [self._spends.popleft() for _ in range(len(self._spends))], [], 0)
             if (now := time.monotonic()) - ticked >= _TICK:
                 ticked = now
-                self._give_back(now)
-                tickets = [self._unsent_progress.pop() for _ in range(len(self._unsent_progress))]
-                progress = {ticket: self._progress[ticket] for ticket in tickets if ticket in self._progress}
-            self._rung = False
-            endings = [self._ended.popleft() for _ in range(len(self._ended))]
-            for ending in endings:
+                self._tick(now, report)
+            report.endings = [self._ended.popleft() for _ in range(ended)]
+            for ending in report.endings:
                 del self._held[ending.ticket]
                 if self._progress:
                     ending.progress = self._progress.pop(ending.ticket, None)
-            if endings or progress:
+            if report.endings or report.progress or report.spends or report.excused:
                 before, cpu = cpu, time.process_time()
-                self._reply(Report(endings, progress, cpu - before))
+                report.cpu = cpu - before
+                self._reply(report)
+
+    def _tick(self, now: float, report: Report) -> None:
+        self._give_back(now)
+        tickets = [self._unsent_progress.pop() for _ in range(len(self._unsent_progress))]
+        report.progress = {ticket: self._progress[ticket] for ticket in tickets if ticket in self._progress}
+        report.excused = [
+            job.ticket for job in self._coroutines.kept_waiting() if self._held.get(job.ticket) is job
+        ]
+        overdue = self._on_overstay and now > self._begun[GUARD]
+        if overdue and self._on_overstay and any(job.holds_slot for job in list(self._held.values())):
+            self._on_overstay()

@@ -30,6 +30,7 @@ class Coroutines:
         self._closing: asyncio.Event | None = None
         self._tasks: dict[int, asyncio.Task[Any] | None] = {}
         """By the job's identity, as its ticket may be reused before a cancellation gets here."""
+        self._undelivered: dict[int, Assignment] = {}
         self._active = 0
 
     def wake(self) -> None:
@@ -40,7 +41,18 @@ class Coroutines:
             self._soon(self._fill)
 
     def cancel(self, job: Assignment) -> None:
+        if id(job) in self._tasks:
+            self._undelivered[id(job)] = job
         self._soon(lambda: self._cancel(job))
+
+    def kept_waiting(self) -> list[Assignment]:
+        """The jobs whose cancellation is held up by other code that blocks the loop."""
+        blocker = asyncio.current_task(self._loop) if self._undelivered else None
+        return [
+            job
+            for job in list(self._undelivered.values())
+            if self._tasks.get(id(job), blocker) is not blocker
+        ]
 
     def close(self) -> None:
         if self._closing:
@@ -88,6 +100,7 @@ class Coroutines:
                 self._spawn()
 
     def _cancel(self, job: Assignment) -> None:
+        self._undelivered.pop(id(job), None)
         if task := self._tasks.get(id(job)):
             job.noticed_stop = True
             task.cancel()

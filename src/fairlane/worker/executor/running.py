@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Callable
 from time import monotonic
 from types import CoroutineType
@@ -40,6 +41,7 @@ class Runner:
         self._max_payload = max_payload
         self._begun = begun
         self._report = report
+        self._pid = os.getpid()
 
     def run(self, job: Assignment) -> None:
         """In a context of the job's own."""
@@ -68,15 +70,15 @@ class Runner:
                 self._end(job, started, self._returned(job, task, value))
 
     def _begin(self, job: Assignment, now: float) -> tuple[TaskSpec, Arguments] | None:
-        if now > job.start_by or job.stopped:
+        task = self._tasks.get(job.task)
+        if now > job.start_by or job.stopped or not task:
             self._report(Ending(job.ticket, UNSTARTED))
             return None
         self._begun[job.ticket] = now
         context.running.set(job)
         try:
-            task = self._tasks[job.task]
             return task, task.codec.decode(job.payload)
-        except Exception as error:
+        except BaseException as error:
             self._end(job, now, _doomed(job, error))
             return None
 
@@ -89,12 +91,14 @@ class Runner:
                 raise PayloadTooLarge(
                     too_large(f"The result of {task.name} takes", len(result), self._max_payload)
                 )
-        except Exception as error:
+        except BaseException as error:
             # The work is done, so a retry would only do it again.
             return _doomed(job, error)
         return Ending(job.ticket, RETURNED, result=result)
 
     def _end(self, job: Assignment, started: float, ending: Ending) -> None:
+        if os.getpid() != self._pid:  # a child that the job forked must not go on to other jobs
+            os._exit(0 if ending.error is None or ending.error.type == "SystemExit" else 1)
         if job.noticed_stop:  # it may have cut its work short
             ending.kind = INTERRUPTED
         ending.started, ending.seconds = started, monotonic() - started
@@ -104,16 +108,16 @@ class Runner:
 
 def _raised(job: Assignment, error: BaseException) -> Ending:
     if error.__traceback__ and error.__traceback__.tb_next:
-        error = error.with_traceback(error.__traceback__.tb_next)  # without this module's frame
+        BaseException.with_traceback(error, error.__traceback__.tb_next)  # without this module's frame
     if isinstance(error, Snooze):
         try:
-            return Ending(job.ticket, SNOOZED, snooze=seconds("Snooze's delay", error.delay))
+            return Ending(job.ticket, SNOOZED, snooze=seconds("Snooze's delay", vars(error).get("delay")))
         except InvalidOption as invalid:
             return _doomed(job, invalid)
     kind = DOOMED if isinstance(error, Fail) else RAISED
     return Ending(job.ticket, kind, error=Failure.of(error), lineage=lineage(type(error)))
 
 
-def _doomed(job: Assignment, error: Exception) -> Ending:
+def _doomed(job: Assignment, error: BaseException) -> Ending:
     """For Fairlane's own refusals, whose tracebacks would say nothing about the job."""
     return Ending(job.ticket, DOOMED, error=Failure.of(error.with_traceback(None)))

@@ -7,6 +7,7 @@
 --   index:STATE    zset    lane, NUL, rank (8 bytes), id: all of score 0, so ordered as bytes
 --   due            zset    at (8 bytes), id, for scheduled jobs: likewise
 --   counts:STATE   hash    lane -> jobs
+--   part:PART      hash    state, lane -> jobs, for the lanes whose key has this third part
 --   totals         hash    state -> jobs
 --   records        hash    key -> a MessagePack array: key, version, value, due
 --   versions       hash    key -> version, in decimal
@@ -57,7 +58,30 @@ local function count(state, lane, delta)
     if redis.call('HINCRBY', prefix .. 'counts:' .. state, lane, delta) == 0 then
         redis.call('HDEL', prefix .. 'counts:' .. state, lane)
     end
+    local of_part = prefix .. 'part:' .. string.match(lane, '^/[^/]*/[^/]*/([^/]*)')
+    if redis.call('HINCRBY', of_part, state .. lane, delta) == 0 then
+        redis.call('HDEL', of_part, state .. lane)
+    end
     redis.call('HINCRBY', prefix .. 'totals', state, delta)
+end
+
+-- A lane's first ready jobs: index entries (one more, if there is one), ids, how many, and the room left.
+-- Their payloads are appended to `payloads`.
+local function look(lane, want, room, payloads)
+    local entries = index_range(1, '[' .. lane .. '\0', '(' .. lane .. '\1', want + 1)
+    local ids, n, before = ids_of(entries), 0, #payloads
+    want = math.min(want, #entries)
+    -- A few at a time, since a payload's size is not known until it is fetched.
+    while n < want and room >= 0 do
+        for _, payload in ipairs(fetch('payloads', ids, n + 1, math.min(n + 32, want))) do
+            if room >= 0 then
+                n = n + 1
+                payloads[before + n] = payload
+                room = room - #payload
+            end
+        end
+    end
+    return entries, ids, n, room
 end
 
 local function records(keys)

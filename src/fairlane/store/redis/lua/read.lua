@@ -56,27 +56,61 @@ local function holds_one_of_each(lane, lists)
     return true
 end
 
-function read.counts(fragments)
-    local lists = cmsgpack.unpack(fragments)
-    local totals = redis.call('HGETALL', prefix .. 'totals')
-    for i = 1, #lists > 0 and #totals or 0, 2 do
-        local lanes, jobs = redis.call('HGETALL', prefix .. 'counts:' .. totals[i]), 0
-        for j = 1, #lanes, 2 do
-            if holds_one_of_each(lanes[j], lists) then
-                jobs = jobs + lanes[j + 1]
+function read.counts(query)
+    local parts, lists = cmsgpack.unpack(query)
+    local totals = {}
+    local function tally(key, state)
+        local lanes = redis.call('HGETALL', prefix .. key)
+        for i = 1, #lanes, 2 do
+            if holds_one_of_each(lanes[i], lists) then
+                local of = (state or sub(lanes[i], 1, 1)) + 1
+                totals[of] = (totals[of] or 0) + lanes[i + 1]
             end
         end
-        totals[i + 1] = jobs
     end
-    return totals
+    for _, part in ipairs(parts or {}) do
+        tally('part:' .. part)
+    end
+    local all = parts and {} or redis.call('HGETALL', prefix .. 'totals')
+    for i = 1, #all, 2 do
+        if #lists == 0 then
+            totals[all[i] + 1] = tonumber(all[i + 1])
+        else
+            tally('counts:' .. all[i], all[i])
+        end
+    end
+    local flat = {}
+    for of, jobs in pairs(totals) do
+        flat[#flat + 1], flat[#flat + 2] = of - 1, jobs
+    end
+    return flat
+end
+
+-- A lane and a count for each line of the plan follow the room. Returns what a take would.
+function read.peek(room)
+    local jobs, payloads, heads = {}, {}, {}
+    room = tonumber(room)
+    for i = 3, #ARGV, 2 do
+        local entries, ids, n, left = look(ARGV[i], tonumber(ARGV[i + 1]), room, payloads)
+        room, jobs[#jobs + 1], heads[#heads + 1] = left, table.concat(fetch('jobs', ids, 1, n)), entries[n + 1]
+    end
+    return { table.concat(jobs), payloads, heads }
 end
 
 function read.records()
     return { fetch('records', ARGV, 2), fetch('numbers', ARGV, 2) }
 end
 
-function read.list_records(after, before, limit)
-    return records(redis.call('ZRANGEBYLEX', prefix .. 'keys', '(' .. after, '(' .. before, 'LIMIT', 0, limit))
+-- The ranges' bounds follow the limit.
+function read.list_records(limit)
+    local keys = {}
+    for i = 3, #ARGV, 2 do
+        local found = redis.call('ZRANGEBYLEX', prefix .. 'keys', '(' .. ARGV[i], '(' .. ARGV[i + 1], 'LIMIT', 0, limit)
+        for _, key in ipairs(found) do
+            keys[#keys + 1] = key
+        end
+    end
+    return records(keys)
 end
 
 function read.due_records(kind, latest, limit)

@@ -19,19 +19,9 @@ local leads = setmetatable({}, {
 local VERSION_BYTES = { [0xcc] = 2, [0xcd] = 3, [0xce] = 5 }
 
 local function start(lane, want)
-    local entries = index_range(1, '[' .. lane .. '\0', '(' .. lane .. '\1', want + 1)
-    local ids, n, before = ids_of(entries), 0, #jobs
-    want = math.min(want, #entries)
-    -- A few at a time, since a payload's size is not known until it is fetched.
-    while n < want and room >= 0 do
-        for _, payload in ipairs(fetch('payloads', ids, n + 1, math.min(n + 16, want))) do
-            if room >= 0 then
-                n = n + 1
-                payloads[before + n] = payload
-                room = room - #payload
-            end
-        end
-    end
+    local before = #jobs
+    local entries, ids, n, left = look(lane, want, room, payloads)
+    room = left
     for i, job in ipairs(fetch('jobs', ids, 1, n)) do
         -- A ready job's lease is empty, so its version starts at byte 13.
         local version_end = 12 + (VERSION_BYTES[string.byte(job, 13)] or 1)

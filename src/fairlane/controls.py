@@ -1,0 +1,96 @@
+"""Pausing and group settings: `app.queues`, `app.tasks` and `app.groups`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+from msgspec.structs import asdict, replace
+
+from fairlane.engine import controls
+from fairlane.engine.runtime import Runtime
+from fairlane.errors import InvalidOption, suggestion
+from fairlane.model.lane import check_name
+from fairlane.model.limits import check_amount
+from fairlane.model.options import whole_number
+from fairlane.twin import twin
+
+
+class Switches:
+    """Pauses are stored. Running jobs finish, enqueues go on, and workers obey within a second."""
+
+    def __init__(self, runtime: Runtime, scope: controls.Scope) -> None:
+        self._runtime = runtime
+        self._scope: controls.Scope = scope
+
+    def pause(self, name: str | Callable[..., Any]) -> None:
+        self._change(name, paused=True)
+
+    def resume(self, name: str | Callable[..., Any]) -> None:
+        self._change(name, paused=False)
+
+    def paused(self) -> list[str]:
+        return [
+            name for name, each in controls.read_all(self._runtime.store, self._scope).items() if each.paused
+        ]
+
+    apause = twin(pause)
+    aresume = twin(resume)
+    apaused = twin(paused)
+
+    def _change(self, name: object, **fields: object) -> None:
+        name = check_name(self._scope, getattr(name, "name", name) if callable(name) else name)
+        controls.update(self._runtime.store, self._scope, name, lambda control: replace(control, **fields))
+
+
+class GroupOptions(TypedDict, total=False):
+    """What is left out stays as it is. None restores the default."""
+
+    weight: float | None
+    concurrency: int | None
+    max_backlog: int | None
+
+
+@dataclass(frozen=True)
+class GroupInfo:
+    name: str
+    paused: bool
+    weight: float
+    concurrency: int | None
+    max_backlog: int | None
+
+
+class Groups(Switches):
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime, "group")
+
+    def set(self, name: str, **options: Unpack[GroupOptions]) -> None:
+        """Set a group's share of worker time, its jobs at once, and the most jobs that may wait."""
+        self._change(name, **{option: _check(option, value) for option, value in options.items()})
+        self._runtime.link.backlog_caps.forget()
+
+    def get(self, name: str) -> GroupInfo:
+        name = check_name("group", name)
+        return GroupInfo(name, **asdict(controls.read(self._runtime.store, "group", [name])[name]))
+
+    def list(self) -> Sequence[GroupInfo]:
+        """The groups that are paused or have settings."""
+        return [
+            GroupInfo(name, **asdict(each))
+            for name, each in controls.read_all(self._runtime.store, "group").items()
+        ]
+
+    aset = twin(set)
+    aget = twin(get)
+    alist = twin(list)
+
+
+def _check(option: str, value: object) -> float | None:
+    if option not in (known := GroupOptions.__annotations__):
+        raise InvalidOption(f'Unknown group option "{option}".{suggestion(option, known)}')
+    if option != "weight":
+        return None if value is None else whole_number(option, value)
+    if not 1e-6 <= (weight := check_amount("weight", 1 if value is None else value, positive=True)) <= 1e6:
+        raise InvalidOption(f"weight must be between a millionth and a million, not {value!r}.")
+    return weight
