@@ -51,6 +51,7 @@ def worker(
     if verbose:
         logs.log.setLevel(logging.DEBUG)
     gc.freeze()  # what the app imported need not be searched for garbage again and again
+    gc.set_threshold(50_000)  # the supervisor makes many objects, and hardly any cycles
     arguments = {
         "processes": int(processes) if processes.isdecimal() else "auto",
         "threads": threads,

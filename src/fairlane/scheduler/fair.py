@@ -6,10 +6,13 @@ Within a group, the lowest rank goes first.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from random import SystemRandom
 
 from fairlane.model.lane import Lane
 from fairlane.scheduler.priorities import ByPriority
 from fairlane.scheduler.ranking import Ranking
+
+_random = SystemRandom()
 
 
 class Fair(ByPriority):
@@ -27,6 +30,9 @@ class Meters:
         self._floor = 0.0
         """Where an idle group's meter is raised to when it returns, so that it banks no credit."""
         self._sweep_at = 1000
+        # Equal groups go roughly by rank, as jobs that were enqueued together are stored together. The
+        # salt has each worker begin at another place.
+        self._salt = _random.getrandbits(20) & ~0x3FF
 
     def offer(self, lane: Lane, rank: int) -> None:
         group = lane.group
@@ -34,8 +40,8 @@ class Meters:
             if self._waiting:
                 self._floor = self._waiting.lowest_score()
             self._lanes[group] = Ranking()
-            self._meters[group] = max(self._meters.get(group, 0.0), self._floor)
-            self._waiting.put(group, self._meters[group])
+            self._meters[group] = meter = max(self._meters.get(group, 0.0), self._floor)
+            self._waiting.put(group, meter, rank ^ self._salt)
         self._lanes[group].put(lane, rank)
 
     def withdraw(self, lane: Lane) -> None:

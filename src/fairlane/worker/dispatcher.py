@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 
 from fairlane.engine import controls, survey
@@ -209,14 +209,8 @@ class Dispatcher:
             self._admitter.send_to_gates(round, self._directory, sequence)
 
     def _place(self, turns: list[Turn], claims: Mapping[Line, list[Claim]]) -> None:
-        placed: dict[Line, int] = {}
-        in_turn = []
-        for line, jobs in turns:
-            first = placed.get(line, 0)
-            placed[line] = first + jobs
-            if part := claims.get(line, [])[first : first + jobs]:
-                in_turn.append(part)
-        self._pool.place(in_turn)
+        remaining = {line: iter(each) for line, each in claims.items()}
+        self._pool.place([claim for line, jobs in turns for claim in islice(remaining.get(line, ()), jobs)])
 
     def _claim(self, batch: Batch, jobs: Iterable[StoredJob], now: int) -> list[Claim]:
         """Jobs that have expired by `now` are settled instead."""

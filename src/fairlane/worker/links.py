@@ -21,6 +21,7 @@ from fairlane.engine.runtime import Runtime
 from fairlane.worker.executor.core import Executor
 from fairlane.worker.messages import Board, Order, Reply, Setup
 
+_encode = msgpack.Encoder().encode
 _decode_reply = msgpack.Decoder(Reply).decode
 
 
@@ -32,13 +33,15 @@ class LocalLink:
 
 
 class ProcessLink:
-    """Writes on a thread of its own, so that an executor that has stopped reading holds nobody up."""
+    """What the socket will not take at once is left to a thread, so a deaf executor holds nobody up."""
 
     def __init__(
         self, setup: Setup, board: Board, hear: Callable[[Reply], None], exited: Callable[[str], None]
     ) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs:
+            for end in (ours, theirs):
+                end.setblocking(True)  # whatever default timeout the app has set
             descriptors = theirs.fileno(), board.file.fileno()
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "fairlane.worker.executor", *map(str, descriptors)],
@@ -47,17 +50,28 @@ class ProcessLink:
                 # Out of reach of Ctrl-C, and killable together with its children.
                 start_new_session=True,
             )
+            self._socket = ours.dup()
             self._connection = Connection(ours.detach())
         self.pid = self._process.pid
         self._stats = psutil.Process(self.pid)
-        self._outbox: SimpleQueue[Setup | Order | None] = SimpleQueue()
-        self._outbox.put(setup)
+        self._outbox: SimpleQueue[bytes] = SimpleQueue()
+        self._queued = self._written = 0
+        self._sending = threading.Lock()
+        self.send(setup)
         self._writer = threading.Thread(target=self._write, name="fairlane-writer", daemon=True)
         self._writer.start()
         threading.Thread(target=self._read, args=(hear, exited), name="fairlane-reader", daemon=True).start()
 
-    def send(self, order: Order) -> None:
-        self._outbox.put(order)
+    def send(self, order: Setup | Order) -> None:
+        encoded = _encode(order)
+        rest = len(encoded).to_bytes(4) + encoded  # as `Connection` frames it
+        with self._sending, suppress(OSError):
+            if self._queued == self._written:
+                with suppress(BlockingIOError):
+                    rest = rest[self._socket.send(rest, socket.MSG_DONTWAIT) :]
+            if rest:
+                self._queued += 1
+                self._outbox.put(rest)
 
     def memory(self) -> int:
         try:
@@ -77,10 +91,10 @@ class ProcessLink:
                 descendant.kill()
 
     def _write(self) -> None:
-        encode = msgpack.Encoder().encode
         with suppress(OSError):
-            while (message := self._outbox.get()) is not None:
-                self._connection.send_bytes(encode(message))
+            while rest := self._outbox.get():
+                self._socket.sendall(rest)
+                self._written += 1
 
     def _read(self, hear: Callable[[Reply], None], exited: Callable[[str], None]) -> None:
         try:
@@ -96,9 +110,11 @@ class ProcessLink:
         finally:
             self.kill()
             status = self._process.wait()
-            self._outbox.put(None)
+            self._outbox.put(b"")
             self._writer.join()
             self._connection.close()
+            with self._sending:
+                self._socket.close()
             if self._process.stdin:
                 self._process.stdin.close()
             exited(_describe(status))

@@ -107,7 +107,7 @@ class Planner:
                 self.directory.forget(key)
         ran_dry = [got.get(line.entry.key, 0) for line in lines if line.entry.key not in heads]
         if 2 * len(ran_dry) > len(lines) > 1:
-            self._stride = max(2, 2 * max(ran_dry))
+            self._stride = max(1, *ran_dry)
         elif not ran_dry:
             self._stride = min(MOST_IN_A_TAKE, 2 * self._stride)
 

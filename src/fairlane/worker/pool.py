@@ -118,20 +118,27 @@ class Pool:
             room.free, room.jobs = min(room.free, len(self._tickets)), min(room.jobs, len(self._tickets))
         return room
 
-    def place(self, turns: Sequence[list[Claim]]) -> None:
-        """Hand out newly taken jobs in this order. Each list is from one lane."""
+    def place(self, claims: Sequence[Claim]) -> None:
+        """Hand out newly taken jobs, to be started in this order."""
         start_by = time.monotonic() + PATIENCE
         with self.lock:
+            slow: list[Claim] = []
+            quick: tuple[list[Claim], ...] = [], []
+            for claim in claims:
+                batch = claim.batch
+                if claim.alone and self.roster.can_isolate(batch.task.name):
+                    self._unplaced.append((claim, start_by))
+                else:
+                    (slow if batch.load == HORIZON else quick[batch.kind]).append(claim)
+            # Slow jobs and those that run alone go first: they were promised the free slots.
+            self._place_alone()
+            shares = [[claim] for claim in slow]
+            for each in filter(None, quick):
+                size = -(-len(each) // len(self._seats))
+                shares += [each[first : first + size] for first in range(0, len(each), size)]
             orders: dict[Seat, list[Assignment]] = {}
-            # Slow jobs first: they were promised the free slots.
-            for claims in sorted(turns, key=lambda claims: claims[0].batch.load < HORIZON):
-                alone = [claim for claim in claims if claim.alone]
-                if alone and self.roster.can_isolate(claims[0].batch.task.name):
-                    self._unplaced.extend((claim, start_by) for claim in alone)
-                    self._place_alone()
-                    claims = [claim for claim in claims if not claim.alone]
-                if claims:
-                    self._share_out(claims, orders)
+            for share in shares:
+                self._seat(share, orders)
             for seat, jobs in orders.items():
                 self._send_start(seat, jobs, start_by)
             self.changed.notify_all()
@@ -168,17 +175,13 @@ class Pool:
             handle.link = LocalLink(self._runtime, self.board, hear, self._loop)
         return handle
 
-    def _share_out(self, claims: list[Claim], orders: dict[Seat, list[Assignment]]) -> None:
-        batch = claims[0].batch
-        seats = [seat for seat in self._seats if seat.is_open(batch.kind)]
-        if not seats:
+    def _seat(self, claims: list[Claim], orders: dict[Seat, list[Assignment]]) -> None:
+        kind = claims[0].batch.kind
+        seats = (seat for seat in self._seats if seat.is_open(kind))
+        if (seat := max(seats, key=lambda seat: seat.free(kind), default=None)) and seat.resident:
+            orders.setdefault(seat, []).extend(self._assign(seat.resident, claims))
+        else:
             self._give_back(claims)
-            return
-        size = 1 if batch.load == HORIZON and len(seats) > 1 else -(-len(claims) // len(seats))
-        for first in range(0, len(claims), size):
-            seat = max(seats, key=lambda seat: seat.free(batch.kind)) if len(seats) > 1 else seats[0]
-            assert seat.resident
-            orders.setdefault(seat, []).extend(self._assign(seat.resident, claims[first : first + size]))
 
     def _place_alone(self) -> None:
         while self._unplaced and self._tickets:
@@ -197,16 +200,16 @@ class Pool:
         del self._tickets[-len(claims) :]
         handle.has_run = True
         handle.claims.update(zip(tickets, claims, strict=True))
-        batch = claims[0].batch
-        kind = THREAD if handle.solo else batch.kind
+        kind = THREAD if handle.solo else claims[0].batch.kind
         handle.held[kind] += len(claims)
-        handle.load[kind] += len(claims) * batch.load
-        task, group, guarded = batch.lane.task, batch.lane.group, batch.holds_slots
+        handle.load[kind] += sum([claim.batch.load for claim in claims])
         jobs = []
         for ticket, claim in zip(tickets, claims, strict=True):
-            job = claim.job
-            due = claim.scheduled_for or job.created
-            jobs.append(Assignment(ticket, task, group, job.id, job.payload, due, claim.attempt, guarded))
+            job, lane = claim.job, claim.batch.lane
+            due, guarded = claim.scheduled_for or job.created, claim.batch.holds_slots
+            jobs.append(
+                Assignment(ticket, lane.task, lane.group, job.id, job.payload, due, claim.attempt, guarded)
+            )
         return jobs
 
     def _send_start(self, seat: Seat, jobs: list[Assignment], start_by: float) -> None:

@@ -17,7 +17,7 @@ from fairlane.model.change import Change, Verdict
 from fairlane.model.state import RUNNING
 from fairlane.model.stored import Record, StoredJob
 from fairlane.store.contract import FORMAT, MAX_TAKE_BYTES, Head, Position, Promoted, Taken, Want
-from fairlane.store.postgres.connections import Connection, Pool
+from fairlane.store.postgres.connections import Connection, Server
 from fairlane.store.postgres.parameters import bigint, bigints, byteas, integer, integers, texts
 from fairlane.store.url import StoreUrl
 
@@ -40,7 +40,7 @@ def open_backend(url: StoreUrl, namespace: str) -> PostgresBackend:
 
 class PostgresBackend:
     def __init__(self, url: StoreUrl, namespace: str) -> None:
-        self._pool = Pool(url)
+        self._server = Server(url)
         self._schema = "fairlane" if namespace == "default" else f"fairlane_{namespace}"
         # A channel's name is limited to 63 bytes.
         self._channel = f"fairlane_{hashlib.sha256(namespace.encode()).hexdigest()[:16]}_"
@@ -53,12 +53,12 @@ class PostgresBackend:
 
     def migrate(self) -> int:
         schema = f'"{self._schema}"'
-        if not self._pool.call(b"SELECT to_regclass($1) IS NOT NULL", [f"{schema}.format".encode()])[0][0]:
+        if not self._server.call(b"SELECT to_regclass($1) IS NOT NULL", [f"{schema}.format".encode()])[0][0]:
             source = "".join(
                 (_HERE / f"{part}.sql").read_text("utf-8") for part in ("schema", "writes", "reads")
             )
             source = re.sub(r"\bns\.", f"{schema}.", source).replace("BY_INDEX", _BY_INDEX)
-            with closing(self._pool.connect()) as connection:
+            with closing(self._server.connect()) as connection:
                 # Creating a schema that exists is refused to a role that may not create schemas.
                 connection.run_script(f"""
                     SELECT pg_advisory_xact_lock(hashtext('{schema}'));
@@ -74,7 +74,7 @@ class PostgresBackend:
                         END IF;
                     END $create$
                 """)
-        return int(self._pool.call(f"SELECT version FROM {schema}.format".encode(), [])[0][0])
+        return int(self._server.call(f"SELECT version FROM {schema}.format".encode(), [])[0][0])
 
     def now(self) -> int:
         return int(self._call("now")[0][0])
@@ -152,22 +152,22 @@ class PostgresBackend:
         ]
 
     def publish(self, topic: str, message: str) -> None:
-        self._pool.call(b"SELECT pg_notify($1, $2)", [(self._channel + topic).encode(), message.encode()])
+        self._server.call(b"SELECT pg_notify($1, $2)", [(self._channel + topic).encode(), message.encode()])
 
     def subscribe(self, topics: Sequence[str]) -> _Notifications:
-        return _Notifications(self._pool.connect(), self._channel, topics)
+        return _Notifications(self._server.connect(), self._channel, topics)
 
     def tidy(self) -> None:
         self._call("tidy")
 
     def close(self) -> None:
-        self._pool.close()
+        self._server.close()
 
     def _call(self, function: str, *parameters: bytes) -> list[Any]:
         if function not in self._statements:
             places = ",".join(f"${number + 1}" for number in range(len(parameters)))
             self._statements[function] = f'SELECT * FROM "{self._schema}".{function}({places})'.encode()
-        return self._pool.call(self._statements[function], parameters)
+        return self._server.call(self._statements[function], parameters)
 
 
 class _Notifications:

@@ -8,11 +8,7 @@ from __future__ import annotations
 
 import math
 import selectors
-import threading
-import time
-from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -22,9 +18,9 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import error_from_result
 
 from fairlane.errors import InvalidOption
+from fairlane.store.pool import Pool
 from fairlane.store.url import StoreUrl
 
-_MOST_CONNECTIONS = 10
 # One system call a wait, and no file descriptor of its own to leak into a forked child.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
@@ -83,9 +79,7 @@ class Connection:
         return bool(selector.select(timeout))
 
 
-class Pool:
-    """Opens connections as threads need them, so a one-off producer makes one, and an error is its own."""
-
+class Server:
     def __init__(self, url: StoreUrl) -> None:
         try:
             given = conninfo_to_dict(url.with_scheme("postgresql"))
@@ -108,32 +102,14 @@ class Pool:
         }
         self._settings = defaults | given | {"client_encoding": "utf8"}
         self._timeout = url.timeout
-        self._idle: deque[Connection] = deque()
-        self._turns = threading.Semaphore(_MOST_CONNECTIONS)
+        self._pool = Pool(self.connect, Connection.close, url.timeout)
 
     def connect(self) -> Connection:
         """A connection outside the pool."""
         return Connection(self._settings, self._timeout)
 
     def call(self, statement: bytes, parameters: Sequence[bytes]) -> list[Any]:
-        began = time.monotonic()
-        with self._turns:
-            if time.monotonic() - began > self._timeout:
-                raise TimeoutError(f"no free connection within {self._timeout:g} seconds")
-            try:
-                connection = self._idle.pop()
-            except IndexError:
-                connection = self.connect()
-            try:
-                rows = connection.call(statement, parameters)
-            except BaseException:
-                connection.close()
-                self.close()  # whatever broke this one has probably broken the idle ones
-                raise
-            self._idle.append(connection)
-            return rows
+        return self._pool.run(lambda connection: connection.call(statement, parameters))
 
     def close(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._idle.pop().close()
+        self._pool.close()

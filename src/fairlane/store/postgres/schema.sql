@@ -8,7 +8,7 @@ CREATE TABLE ns.jobs (
     created bigint NOT NULL,
     version integer NOT NULL,
     state integer NOT NULL,
-    id bytea PRIMARY KEY,
+    id bytea PRIMARY KEY WITH (fillfactor = 30), -- room for the two versions that each job is yet to get
     lane text COLLATE "C" NOT NULL,
     lease text COLLATE "C" NOT NULL,
     details bytea NOT NULL,

@@ -15,7 +15,7 @@ from fairlane.errors import StoreError
 from fairlane.model.change import Change, Verdict
 from fairlane.model.stored import Record, StoredJob
 from fairlane.store.contract import FORMAT, MAX_TAKE_BYTES, Head, Position, Promoted, Taken, Want
-from fairlane.store.redis.client import client_factory
+from fairlane.store.redis.client import Client, client_factory
 from fairlane.store.redis.steps import steps_of, uint64
 from fairlane.store.url import StoreUrl
 
@@ -45,8 +45,8 @@ class RedisBackend:
         self._prefix = f"fairlane:{{{namespace}}}:"
 
     @cached_property
-    def _client(self) -> Any:
-        return self._make_client()
+    def _client(self) -> Client:
+        return Client(self._make_client(), self._url.timeout)
 
     def is_transient(self, error: Exception) -> bool | None:
         if isinstance(error, exceptions.AuthenticationError):
@@ -58,7 +58,7 @@ class RedisBackend:
         return False if isinstance(error, exceptions.RedisError) else None
 
     def migrate(self) -> int:
-        memory = self._client.info("memory")
+        memory = self._client.library.info("memory")
         # No key here has a time to live, so only the policies that evict any key can touch them.
         if memory.get("maxmemory") and (policy := memory.get("maxmemory_policy", "")).startswith("allkeys"):
             raise StoreError(
@@ -122,10 +122,10 @@ class RedisBackend:
         return _records(*self._read("due_records", kind, until, limit))
 
     def publish(self, topic: str, message: str) -> None:
-        self._client.publish(self._channels + topic, message)
+        self._client.call("PUBLISH", self._channels + topic, message)
 
     def subscribe(self, topics: Sequence[str]) -> _Messages:
-        return _Messages(self._client.pubsub(), self._channels, topics)
+        return _Messages(self._client.library.pubsub(), self._channels, topics)
 
     def tidy(self) -> None:
         """Nothing is put off here: scripts count as they go."""
@@ -137,7 +137,7 @@ class RedisBackend:
     @cached_property
     def _channels(self) -> str:
         # Channels are shared by all of a server's databases.
-        return f"{self._prefix}{self._client.get_connection_kwargs().get('db', 0)}:"
+        return f"{self._prefix}{self._client.library.get_connection_kwargs().get('db', 0)}:"
 
     def _read(self, *arguments: object) -> Any:
         return self._run("read", "no-writes", *arguments)
@@ -145,9 +145,9 @@ class RedisBackend:
     def _run(self, name: str, flags: str, *arguments: object) -> Any:
         source, digest = _script(name, flags)
         try:
-            return self._client.execute_command("EVALSHA", digest, 1, self._prefix, *arguments)
+            return self._client.call("EVALSHA", digest, 1, self._prefix, *arguments)
         except exceptions.NoScriptError:
-            return self._client.execute_command("EVAL", source, 1, self._prefix, *arguments)
+            return self._client.call("EVAL", source, 1, self._prefix, *arguments)
 
 
 class _Messages:

@@ -4,18 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from redis import BlockingConnectionPool, Redis, RedisCluster, Sentinel
+import hiredis
+from redis import ConnectionPool, Redis, RedisCluster, Sentinel
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode
 from redis.connection import parse_url
 from redis.retry import Retry
 
 from fairlane.errors import InvalidOption
+from fairlane.store.pool import Pool
 from fairlane.store.url import StoreUrl
 
-_OPTIONS = {"db", "username", "password", "client_name", "max_connections", "sentinel_password"}
+_OPTIONS = {"db", "username", "password", "client_name", "sentinel_password"}
+
+
+class Client:
+    """Commands go straight to redis-py's connections, as its client spends long on each argument.
+
+    A cluster's go through the client, which follows slots as they move.
+    """
+
+    def __init__(self, library: Any, timeout: float) -> None:
+        self.library = library
+        self._pool: Pool[Any] | None = None
+        if isinstance(library, Redis):
+            source = library.connection_pool
+            connect = partial(source.connection_class, **source.connection_kwargs)
+            self._pool = Pool(connect, lambda connection: connection.disconnect(), timeout)
+
+    def call(self, *command: Any) -> Any:
+        if not self._pool:
+            return self.library.execute_command(*command)
+
+        def exchange(connection: Any) -> Any:
+            connection.send_packed_command([hiredis.pack_command(command)], check_health=False)
+            return connection.read_response()
+
+        return self._pool.run(exchange)
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+        self.library.close()
 
 
 def client_factory(url: StoreUrl) -> Callable[[], Any]:
@@ -56,7 +89,7 @@ def client_factory(url: StoreUrl) -> Callable[[], Any]:
     settings: dict[str, Any] = nodes[0] | shared | {"protocol": 2}
     sentinel_password = settings.pop("sentinel_password", None)
     if not layout:
-        return lambda: Redis.from_pool(BlockingConnectionPool(timeout=url.timeout, **settings))
+        return lambda: Redis.from_pool(ConnectionPool(**settings))
 
     for name in ("host", "port", "connection_class"):
         settings.pop(name, None)

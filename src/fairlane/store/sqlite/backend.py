@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import json
-from msgspec.structs import astuple
 
 from fairlane.errors import InvalidOption, StoreError
 from fairlane.model.change import Change, Verdict
@@ -187,27 +186,41 @@ class SqliteBackend:
             for job in change.expect_jobs
         ):
             return False
+        # sqlite3 binds a bytearray at once, and bytes only after a slow search for an adapter.
+        blob = bytearray
         moves = [
             (
                 new.state,
                 new.at,
                 new.lease,
-                new.version,
                 new.lane,
                 new.rank,
-                new.details,
-                new.result,
-                old.id,
+                blob(new.details),
+                blob(new.result),
+                blob(old.id),
                 old.version,
             )
             for old, new in change.move
+        ]
+        additions = [
+            (
+                job.state,
+                job.at,
+                blob(job.id),
+                job.lane,
+                job.rank,
+                job.created,
+                blob(job.details),
+                blob(job.payload),
+            )
+            for job in change.add
         ]
         removals = [(job.id, job.version) for job in change.remove]
         try:
             for name, rows in (
                 ("move", moves),
                 ("remove", removals),
-                ("add", list(map(astuple, change.add))),
+                ("add", additions),
             ):
                 if rows and connection.executemany(sql[name], rows).rowcount != len(rows):
                     return False

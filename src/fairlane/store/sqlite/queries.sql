@@ -8,9 +8,9 @@ SELECT version FROM "ns_format";
 INSERT INTO "ns_format" VALUES (?);
 
 -- name: add
-INSERT INTO "ns_jobs" VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO "ns_jobs" VALUES (?, ?, '', 1, ?, ?, ?, ?, ?, ?, x'');
 -- name: move
-UPDATE "ns_jobs" SET state = ?, at = ?, lease = ?, version = ?, lane = ?, rank = ?, details = ?, result = ?
+UPDATE "ns_jobs" SET state = ?, at = ?, lease = ?, version = version + 1, lane = ?, rank = ?, details = ?, result = ?
 WHERE id = ? AND version = ?;
 -- name: remove
 DELETE FROM "ns_jobs" WHERE id = ? AND version = ?;

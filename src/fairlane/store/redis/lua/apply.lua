@@ -81,4 +81,5 @@ while at <= #ARGV do
     end
     at = last + 1
 end
+save_totals()
 return 'applied'

@@ -54,6 +54,9 @@ local function ids_of(entries)
     return ids
 end
 
+local totals = {}
+
+-- Follow with `save_totals`.
 local function count(state, lane, delta)
     if redis.call('HINCRBY', prefix .. 'counts:' .. state, lane, delta) == 0 then
         redis.call('HDEL', prefix .. 'counts:' .. state, lane)
@@ -62,7 +65,13 @@ local function count(state, lane, delta)
     if redis.call('HINCRBY', of_part, state .. lane, delta) == 0 then
         redis.call('HDEL', of_part, state .. lane)
     end
-    redis.call('HINCRBY', prefix .. 'totals', state, delta)
+    totals[state] = (totals[state] or 0) + delta
+end
+
+local function save_totals()
+    for state, delta in pairs(totals) do
+        redis.call('HINCRBY', prefix .. 'totals', state, delta)
+    end
 end
 
 -- A lane's first ready jobs: index entries (one more, if there is one), ids, how many, and the room left.

@@ -36,4 +36,5 @@ for lane, tally in pairs(lanes) do
     count('1', lane, tally.jobs)
     heads[#heads + 1] = tally.head
 end
+save_totals()
 return { heads, redis.call('ZRANGE', prefix .. 'due', 0, 0) }

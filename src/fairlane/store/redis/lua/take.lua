@@ -54,6 +54,7 @@ for i = 5, #ARGV, 2 do
 end
 if not replay then
     redis.call('HSET', prefix .. 'numbers', lease, sequence)
+    save_totals()
     spread('HSET', 'jobs', written)
     spread('ZADD', 'index:2', scored)
 end
