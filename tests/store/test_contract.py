@@ -177,6 +177,24 @@ def test_a_take_is_bounded_in_bytes(leased):
     assert counts(leased) == {READY: 3, RUNNING: 4}
 
 
+def test_peek_shows_what_a_take_would_find_and_changes_nothing(leased):
+    late, early, tied, last, other = add(leased, new(A, T + 2), new(A, T), new(A, T), new(A, T + 9), new(B))
+    add(leased, new(A, T - 5, state=SCHEDULED), new(C, state=FAILED))
+    plan = [Want(B, 5), Want(C, 1), Want(A, 3)]
+    seen = leased.peek(plan)
+    assert seen == leased.peek(plan) == ([other, early, tied, late], {A: last.rank})
+    assert counts(leased) == {SCHEDULED: 1, READY: 5, FAILED: 1}
+    taken = leased.take(LEASE, T, plan)
+    assert (ids(taken.jobs), taken.heads) == (ids(seen.jobs), seen.heads)
+    assert leased.peek(plan) == ([last], {})
+
+
+def test_a_peek_is_bounded_in_bytes(store):
+    add(store, *(new(payload=bytes(MAX_TAKE_BYTES // 4 + 1)) for _ in range(6)), new(B))
+    seen = store.peek([Want(A, 6), Want(B, 1)])
+    assert (len(seen.jobs), seen.heads) == (4, {A: T, B: T})
+
+
 def test_racing_takes_never_share_a_job(store, url, namespace):
     jobs = add(store, *(new() for _ in range(600)))
 
@@ -242,6 +260,20 @@ def test_records_are_listed_by_prefix_and_by_due_time(store):
     assert store.due_records("a", T + 1) == store.due_records("a", T + 2, 1) == [early]
     store.apply(Change(put=[Record.new("a/1")], delete=["a/2"]))
     assert store.due_records("a", T + 9) == []
+
+
+def test_first_records_finds_the_least_key_under_each_prefix_and_no_neighbours(store):
+    keys = ["o/a/B", "o/a/a", "o/ab/1", "o/a0/1", "o/a./1", "o//9", "o/é/2", "o/é/10", "o/b0/1"]
+    records = {key: Record.new(key, key.encode()) for key in keys}
+    store.apply(Change(put=list(records.values())))
+    assert store.first_records(["o/é/", "o/b/", "o/a/", "o//"]) == {
+        "o/a/": records["o/a/B"],
+        "o//": records["o//9"],
+        "o/é/": records["o/é/10"],
+    }
+    store.apply(Change(delete=["o/a/B"]))
+    assert store.first_records(["o/a/"]) == {"o/a/": records["o/a/a"]}
+    assert store.first_records([]) == {}
 
 
 def test_an_increment_makes_its_record_and_leaves_the_version(store):

@@ -37,6 +37,7 @@ class Request(Struct, eq=False):
     want: Want
     lane: Lane
     task: TaskSpec
+    kind: int
     accounts: tuple[Account, ...]
     head: int | None
     """The rank of the lane's first ready job: as believed, and afterwards as found."""
@@ -112,7 +113,7 @@ def _look(
     for request in requests:
         # A limit that is shut to every job is not worth a look at the lane.
         for account in request.accounts:
-            denial = books[account.ledger].check({}, lease)
+            denial = books[account.ledger].check({}, (lease, request.kind))
             if (
                 denial
                 and denial.shared
@@ -175,7 +176,7 @@ def _appraise(task: TaskSpec, job: StoredJob, now: int) -> Amounts | Ending:
 def _decide(books: Books, request: Request, candidates: list[Candidate], lease: str) -> Change:
     if not candidates:
         return Change()
-    change, now = Change(), books.now
+    change, now, waiter = Change(), books.now, (lease, request.kind)
     request.started, request.failed, request.denied = [], [], None
     open_books = [(account, books[account.ledger]) for account in request.accounts]
     # A grant keeps the limits as they stood, overrides included.
@@ -183,7 +184,7 @@ def _decide(books: Books, request: Request, candidates: list[Candidate], lease: 
     for job, cost in candidates:
         if not isinstance(cost, Ending):
             denials = [
-                (account, denial) for account, book in open_books if (denial := book.check(cost, lease))
+                (account, denial) for account, book in open_books if (denial := book.check(cost, waiter))
             ]
             if not denials:
                 for _, book in open_books:
@@ -201,8 +202,11 @@ def _decide(books: Books, request: Request, candidates: list[Candidate], lease: 
         request.failed.append(change.move[-1][1])
     for account, book in open_books:
         if request.started:
-            book.leave_line(lease)
-        if request.denied and request.denied[0] is account and request.denied[1].in_line:
+            book.leave_line(waiter)
+        if request.denied and request.denied[0] is account:
             assert not isinstance(cost, Ending)
-            book.join_line(lease, cost, request.denied[1].until)
+            if request.denied[1].in_line:
+                book.join_line(waiter, cost, request.denied[1].until)
+            elif book.waiter_for(cost) == waiter:
+                book.leave_line(waiter)
     return change

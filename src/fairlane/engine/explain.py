@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from fairlane.engine import controls, keys, leases
 from fairlane.engine.admit import cost_of, first_in_order, out_of_turn
 from fairlane.engine.ledgers import Books, accounts_of
 from fairlane.model.details import NEVER, Details
 from fairlane.model.explanation import Explanation, LaneInfo, Reason
+from fairlane.model.ids import id_text
 from fairlane.model.lane import Lane, LaneFilter
 from fairlane.model.limits import Amounts, Limit
 from fairlane.model.state import READY, SCHEDULED, STATES, WAITING
@@ -67,9 +69,14 @@ class _Obstacles:
         }
         self._books = Books(store, (account for each in self._accounts.values() for account in each))
         self._turns = first_in_order(store, list(lanes.values()))
+        costed = [key for key, accounts in self._accounts.items() if any(a.limit.units for a in accounts)]
+        self._heads = {job.lane: job for job in store.find(READY, costed, each=1)} if costed else {}
 
     def by_job(self) -> dict[bytes, Explanation]:
-        return {job.id: self._paused(job) or self._limited(job) or self._queued(job) for job in self._jobs}
+        return {
+            job.id: self._paused(job) or self._limited(job) or self._behind(job) or self._queued(job)
+            for job in self._jobs
+        }
 
     def _terms(self, task: str) -> tuple[tuple[Limit, ...], Amounts]:
         """A task's limits and fixed cost follow the workers' code; this process's stands in if none is up."""
@@ -92,7 +99,7 @@ class _Obstacles:
                 denials.append((out_of_turn(first, quota), Reason.QUOTA))
         cost = self._cost(job) if self._accounts[job.lane] else {}
         for book in (self._books[account.ledger] for account in self._accounts[job.lane]):
-            if denial := book.check(cost):
+            if denial := book.check(cost, book.waiter_for(cost)):
                 denials.append((denial, Reason.BUDGET if book.limit.is_budget else Reason.QUOTA))
         if not denials:
             return None
@@ -100,6 +107,13 @@ class _Obstacles:
         return Explanation(
             reason, denial.detail, None if denial.until in (None, NEVER) else to_datetime(denial.until or 0)
         )
+
+    def _behind(self, job: StoredJob) -> Explanation | None:
+        """A job that would fit still waits for a costlier one at the head of its lane."""
+        head = self._heads.get(job.lane)
+        if not head or head.id == job.id or not (why := self._limited(head)):
+            return None
+        return replace(why, detail=f"It is behind job {id_text(head.id)}, which waits: {why.detail}")
 
     def _cost(self, job: StoredJob) -> Amounts:
         details, name = Details.decode(job.details), self._lanes[job.lane].task

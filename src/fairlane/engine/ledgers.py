@@ -15,7 +15,7 @@ from fairlane.model.ledger import Ledger
 from fairlane.model.limits import PER_GROUP, Limit, Override
 from fairlane.model.stored import ABSENT, Record
 from fairlane.rules.grants import Account
-from fairlane.rules.limits import Book, end_holds, kept_until
+from fairlane.rules.limits import Book, end_holds, kept_until, leases_in
 from fairlane.store import Store
 
 _decode_ledger = msgpack.Decoder(Ledger).decode
@@ -104,11 +104,11 @@ def _override_keys(account: Account) -> list[str]:
 
 
 def _end_orphaned_holds(store: Store, ledgers: dict[str, Ledger], own_lease: str, now: int) -> set[str]:
-    holders = {lease for ledger in ledgers.values() for lease in ledger.holds if lease != own_lease}
+    holders = {lease for ledger in ledgers.values() for lease in leases_in(ledger) if lease != own_lease}
     ended = holders - store.read(holders).keys()
-    settled = {key for key, ledger in ledgers.items() if not ended.isdisjoint(ledger.holds)}
+    settled = {key for key, ledger in ledgers.items() if not ended.isdisjoint(leases_in(ledger))}
     for key in settled:
-        end_holds(ledgers[key], ended & ledgers[key].holds.keys(), now)
+        end_holds(ledgers[key], ended, now)
     return settled
 
 

@@ -16,10 +16,14 @@ class Hold(Struct, array_like=True):
     reserved: Amounts = {}
 
 
+Waiter = tuple[str, int]
+"""A lease and a kind of slot. Each has a scheduler of its own, which knows nothing of the others' jobs."""
+
+
 class Place(Struct, array_like=True):
     """A worker's place in line for a job that did not fit. Later jobs must leave room for it."""
 
-    lease: str
+    waiter: Waiter
     cost: Amounts
     expires: int
 

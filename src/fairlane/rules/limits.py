@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Set
 from typing import NamedTuple, TypeVar
 
 from fairlane.model.details import NEVER, Failure
-from fairlane.model.ledger import Hold, Ledger, Place, Posting
+from fairlane.model.ledger import Hold, Ledger, Place, Posting, Waiter
 from fairlane.model.limits import Amount, Amounts, Limit
 from fairlane.model.time import SECOND, micros
 from fairlane.rules.periods import period_end
@@ -51,9 +51,14 @@ def bucket(limit: Limit, at: int) -> int:
     return at + -at % granule
 
 
-def end_holds(ledger: Ledger, leases: Iterable[str], now: int) -> None:
+def leases_in(ledger: Ledger) -> set[str]:
+    return {*ledger.holds, *(place.waiter[0] for place in ledger.line)}
+
+
+def end_holds(ledger: Ledger, leases: Set[str], now: int) -> None:
     """These leases have ended. Their jobs were lost, so each is charged what it reserved."""
-    for lease in leases:
+    ledger.line = [place for place in ledger.line if place.waiter[0] not in leases]
+    for lease in ledger.holds.keys() & leases:
         hold = ledger.holds.pop(lease)
         add(ledger.starts, {now: hold.pending})
         add(ledger.used, hold.reserved)
@@ -101,11 +106,11 @@ class Book:
         slots = limit.concurrency - self.running if limit.concurrency else float("inf")
         return min(slots, limit.rate - self.in_window) if limit.rate and not limit.unit else slots
 
-    def check(self, cost: Amounts, lease: str = "") -> Denial | None:
+    def check(self, cost: Amounts, waiter: Waiter | None = None) -> Denial | None:
         limit = self.limit
         if limit.paused_until > self.now:
             return Denial(f"{self.title} is paused.", limit.paused_until)
-        ahead = self._ahead_of(lease) if self.ledger.line else {}
+        ahead = self._ahead_of(waiter) if self.ledger.line else {}
         if limit.is_budget:
             return self._check_budget(cost, ahead)
         if limit.rate and (denial := self._check_rate(limit.rate, cost, ahead)):
@@ -128,20 +133,24 @@ class Book:
             hold.pending = round(hold.pending + amount, 9)
             self.in_window = round(self.in_window + amount, 9)
 
-    def leave_line(self, lease: str) -> None:
-        if any(place.lease == lease for place in self.ledger.line):
-            self.ledger.line = [place for place in self.ledger.line if place.lease != lease]
+    def waiter_for(self, cost: Amounts) -> Waiter | None:
+        """Who is in line for a job of this cost."""
+        return next((place.waiter for place in self.ledger.line if place.cost == cost), None)
+
+    def leave_line(self, waiter: Waiter) -> None:
+        if any(place.waiter == waiter for place in self.ledger.line):
+            self.ledger.line = [place for place in self.ledger.line if place.waiter != waiter]
             self.changed = self.freed = True
 
-    def join_line(self, lease: str, cost: Amounts, until: int | None) -> None:
+    def join_line(self, waiter: Waiter, cost: Amounts, until: int | None) -> None:
         """A waiting worker asks again every second or so, and its place lapses soon after it stops."""
         line = self.ledger.line
         expires = min(until or NEVER, self.now + 2 * _PLACE_RENEWED) + _PLACE_KEPT
-        if place := next((place for place in line if place.lease == lease), None):
+        if place := next((place for place in line if place.waiter == waiter), None):
             if place.cost != cost or place.expires < min(expires, self.now + _PLACE_RENEWED):
                 place.cost, place.expires, self.changed = cost, expires, True
         elif len(line) < _LONGEST_LINE:
-            line.append(Place(lease, cost, expires))
+            line.append(Place(waiter, cost, expires))
             self.changed = True
 
     def post(self, lease: str, posting: Posting) -> None:
@@ -196,10 +205,10 @@ class Book:
         add(committed, self.ledger.used)
         return committed
 
-    def _ahead_of(self, lease: str) -> Amounts:
+    def _ahead_of(self, waiter: Waiter | None) -> Amounts:
         ahead: Amounts = {}
         for place in self.ledger.line:
-            if place.lease == lease:
+            if place.waiter == waiter:
                 break
             add(ahead, place.cost)
         return ahead

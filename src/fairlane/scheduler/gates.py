@@ -61,17 +61,22 @@ class Gates:
 
     def shut(self, entry: Entry, key: Hashable, topics: tuple[str, ...], until: int | None, now: int) -> None:
         """The lane was denied."""
-        self._now = now
         if not (gate := self._gates.get(key)):
             gate = self._gates[key] = Gate(key, topics)
             for topic in topics:
                 self._by_topic.setdefault(topic, {})[gate] = None
+        gate.streak = 0
+        self.postpone(gate, until, now)
+        self.join(entry, gate)
+
+    def postpone(self, gate: Gate, until: int | None, now: int) -> None:
+        """Its lanes wait together, and keep their turns."""
+        self._now = now
         self._nominate(gate, None)
         self._unshut(gate)
-        gate.streak, gate.until, self._shut[gate] = 0, until, now
+        gate.until, self._shut[gate] = until, now
         if until is not None:
             self._timers.put(gate, until)
-        self.join(entry, gate)
 
     def join(self, entry: Entry, gate: Gate) -> None:
         if entry.gate is not gate:

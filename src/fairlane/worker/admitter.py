@@ -9,11 +9,14 @@ from typing import NamedTuple
 from fairlane.engine import keys
 from fairlane.engine.admit import Request, admit
 from fairlane.engine.receipts import Committer
-from fairlane.scheduler.directory import Directory
+from fairlane.scheduler.directory import Directory, Entry
+from fairlane.scheduler.gates import Gates
 from fairlane.store import Store
 from fairlane.worker.planner import Line
 
 _FIRST_BACKOFF = 1_000
+_LEAST_PAUSE = 16_000
+"""Until the backoff has grown to this, a lost race is run again at once."""
 _LONGEST_BACKOFF = 200_000
 _jitter = random.SystemRandom()
 
@@ -30,7 +33,8 @@ class Admitter:
 
     def admit(self, lease: str, lines: list[Line]) -> Round:
         requests = [
-            Request(line.want(), line.entry.lane, line.batch.task, line.accounts, line.head) for line in lines
+            Request(line.want(), line.entry.lane, line.batch.task, line.batch.kind, line.accounts, line.head)
+            for line in lines
         ]
         with self._turn:
             contended = not admit(self._store, self._commit, lease, requests)
@@ -45,10 +49,7 @@ class Admitter:
             if entry.key not in directory:
                 continue
             if round.contended:
-                # Other workers are draining these lanes, and this one would only get in their way.
-                gates.shut(
-                    entry, (None, entry.key), (), now + int(_jitter.uniform(0.5, 1) * self._backoff), now
-                )
+                self._stand_back(gates, entry, now)
             elif request.denied:
                 account, denial = request.denied
                 topics = {account.ledger, keys.ledger(account.limit.name, None)}
@@ -58,3 +59,14 @@ class Admitter:
                 gates.shut(entry, key, tuple(topics), denial.until, now)
             else:
                 gates.passed(entry)
+
+    def _stand_back(self, gates: Gates, entry: Entry, now: int) -> None:
+        """A lane that lost a race must not lose its turn too: the heaviest group is in the most races."""
+        if self._backoff < _LEAST_PAUSE:
+            return
+        # Other workers are draining these lanes, and this one would only get in their way.
+        until = now + int(_jitter.uniform(0.5, 1) * self._backoff)
+        if entry.gate:
+            gates.postpone(entry.gate, until, now)
+        else:
+            gates.shut(entry, (None, entry.key), (), until, now)

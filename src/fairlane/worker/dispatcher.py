@@ -11,12 +11,13 @@ from itertools import groupby, islice
 from operator import attrgetter
 
 from fairlane.engine import controls, survey
+from fairlane.engine.admit import first_in_order
 from fairlane.engine.relane import relane
 from fairlane.errors import LeaseEnded, StoreError
 from fairlane.model.attempt import EXPIRED, Ending
 from fairlane.model.details import Details
 from fairlane.model.lane import Lane
-from fairlane.model.state import FAILED, READY
+from fairlane.model.state import FAILED, READY, SCHEDULED
 from fairlane.model.stored import StoredJob
 from fairlane.model.time import SECOND
 from fairlane.registry import TaskSpec
@@ -255,5 +256,9 @@ class Dispatcher:
     def _is_held(self, key: str, until: int) -> bool:
         entry = self._directory.get(key)
         if entry and entry.gate and entry.gate.nominee is None:
-            return (entry.gate.until or 0) > until
+            # A lane that waits its turn is no work by itself: the job ahead counts, if it can be run here.
+            return (entry.gate.until or 0) > until or any(
+                first.lane != key or (first.state == SCHEDULED and first.at > until)
+                for first in first_in_order(self._store, [entry.lane]).values()
+            )
         return not self._planner.may_serve(Lane.parse(key))
