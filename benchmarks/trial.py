@@ -18,6 +18,7 @@ from benchmarks.stores import Store
 
 ROOT = Path(__file__).resolve().parents[1]
 PATIENCE_SECONDS = 600
+READY_SECONDS = 60
 
 
 class TrialFailed(Exception):
@@ -25,10 +26,13 @@ class TrialFailed(Exception):
 
 
 class Trial:
-    """A context manager, which ends its processes and removes its folder. Jobs are numbered below `slots`."""
+    """A context manager, which ends its processes and removes its folder. Jobs are numbered below `slots`.
 
-    def __init__(self, system: System, store: Store, slots: int) -> None:
-        self.system, self.store, self._slots = system, store, slots
+    `tasks` names one of the sets of tasks that Fairlane's adapter can declare.
+    """
+
+    def __init__(self, system: System, store: Store, slots: int, *, tasks: str = "plain") -> None:
+        self.system, self.store, self._slots, self._tasks = system, store, slots, tasks
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> "Trial":
@@ -41,7 +45,8 @@ class Trial:
                 "BENCH_SYSTEM": self.system.name,
                 "BENCH_URL": self.store.empty(self._folder),
                 "BENCH_STAMPS": str(stamps),
-                "PYTHONPATH": str(ROOT),
+                "BENCH_TASKS": self._tasks,
+                "PYTHONPATH": os.pathsep.join(map(str, [ROOT, *_inherited_path()])),
             }
             stack.callback(self._end, "worker")
             stack.callback(self._end, "client")
@@ -76,6 +81,27 @@ class Trial:
         finally:
             self._end("worker")
 
+    @contextmanager
+    def workers(self, count: int) -> Iterator[list[int]]:
+        """Run several workers, and give their process ids."""
+        with ExitStack() as stack:
+            pids = []
+            for number in range(1, count + 1):
+                stack.callback(self._end, role := f"worker {number}")
+                pids.append(self._start(role).pid)
+            yield pids
+            self.check()
+
+    def wait_for_workers(self) -> None:
+        """Wait until each of Fairlane's workers has logged that it is ready."""
+        deadline = time.monotonic() + READY_SECONDS
+        for role in self._processes.keys() - {"client"}:
+            while b" is ready" not in (self._folder / f"{role}.log").read_bytes():
+                self.check()
+                if time.monotonic() > deadline:
+                    raise self.failure(role, f"was not ready in {READY_SECONDS} seconds")
+                time.sleep(0.02)
+
     def check(self) -> None:
         for role, process in self._processes.items():
             if process.poll() is not None:
@@ -86,7 +112,8 @@ class Trial:
         return TrialFailed(f"The {role} of {self.system.name} on {self.store.title} {what}. Its log:\n{log}")
 
     def _start(self, role: str, *options: str, **pipes: Any) -> subprocess.Popen[bytes]:
-        command = [self.system.python, "-m", "benchmarks.role", self.system.adapter, role, *options]
+        side = role.split()[0]
+        command = [self.system.python, "-m", "benchmarks.role", self.system.adapter, side, *options]
         with (self._folder / f"{role}.log").open("wb") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | pipes
             self._processes[role] = subprocess.Popen(
@@ -98,6 +125,11 @@ class Trial:
         if process := self._processes.pop(role, None):
             with process, suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def _inherited_path() -> list[Path]:
+    """Made absolute, since a trial's processes run in its own folder."""
+    return [Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
 
 
 def connected(system: object) -> None:

@@ -19,6 +19,37 @@ async def async_job(number: int) -> None:
 job = app.task(name="job")(async_job if SYSTEM == "fairlane-async" else sync_job)
 
 
+def many_tasks():
+    priorities = (-50, 0, 50, 100)
+    return [app.task(name=f"job-{n}", priority=priorities[n % 4])(sync_job) for n in range(200)]
+
+
+def limited_tasks():
+    quota = fairlane.Quota("starts", rate=10**9, window=60)
+    budget = fairlane.Budget("tokens", hard={"tokens": 10**12}, period="month")
+    return [app.task(name="limited", limits=[quota, budget], cost={"tokens": 10})(sync_job)]
+
+
+def blocked_tasks():
+    """A group's first job spends all that the group has."""
+    budget = fairlane.Budget("allowance", hard={"tokens": 1}, per="group")
+    return [app.task(name="blocked", limits=[budget], cost={"tokens": 1})(sync_job)]
+
+
+def tick() -> float:
+    return fairlane.current().scheduled_for.timestamp()
+
+
+TASK_SETS = {
+    "plain": lambda: [job],
+    "many": many_tasks,
+    "limited": limited_tasks,
+    "blocked": blocked_tasks,
+    "ticking": lambda: [app.task(name="tick")(tick)],
+}
+tasks = TASK_SETS[os.environ.get("BENCH_TASKS", "plain")]()
+
+
 def connect():
     succeeded()
 

@@ -1,0 +1,100 @@
+"""Cases of Fairlane alone, run in interleaved rounds and reported against one another."""
+
+import argparse
+import math
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from benchmarks.markdown import figure, machine, table
+from benchmarks.options import at_least
+from benchmarks.ratios import TIMES
+from benchmarks.stores import Store
+from benchmarks.trial import TrialFailed
+
+Figures = dict[str, float]
+"""By measure. Infinity stands for a wait that was cut off."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of the report, which is left out if its figure was not measured."""
+
+    case: str
+    measure: str
+    title: str
+    against: str | None = None
+    """The case whose figure this one is divided by."""
+    least: float | None = None
+    most: float | None = None
+    """`least` and `most` bound the ratio."""
+    under: float | None = None
+    """Bounds the figure itself."""
+    margin: float | None = None
+    """Bounds the difference, for figures so near zero that their ratio is noise."""
+
+
+def add_options(parser: argparse.ArgumentParser, names: Collection[str]) -> None:
+    add = parser.add_argument
+    add("--cases", nargs="+", choices=names, default=list(names), help="their baselines run too (all)")
+    add("--rounds", type=at_least(1), default=3, help="rounds to take the median of (%(default)s)")
+
+
+def run(
+    options: argparse.Namespace,
+    stores: list[Store],
+    rows: Sequence[Row],
+    measure: Callable[[str, Store, argparse.Namespace], Figures],
+    heading: str,
+) -> None:
+    """Measure the chosen cases and those that they are compared with, and print the report."""
+    wanted = {*options.cases, *(row.against for row in rows if row.case in options.cases)}
+    names = [name for name in dict.fromkeys(row.case for row in rows) if name in wanted]
+    taken: dict[Store, dict[tuple[str, str], list[float]]] = {store: defaultdict(list) for store in stores}
+    failures = 0
+    for number in range(1, options.rounds + 1):
+        for store in stores:
+            for name in names:
+                try:
+                    figures = measure(name, store, options)
+                except TrialFailed as error:
+                    failures += 1
+                    print(f"{name}: {error}", file=sys.stderr)
+                    continue
+                for key, value in figures.items():
+                    taken[store][name, key].append(value)
+                summary = "  ".join(f"{key} {figure(value)}" for key, value in figures.items())
+                print(f"round {number}  {store.name}  {name}  {summary}", file=sys.stderr)
+    lines = []
+    for store in stores:
+        medians = {key: statistics.median(values) for key, values in taken[store].items()}
+        lines += [[store.title, *_cells(row, medians)] for row in rows if (row.case, row.measure) in medians]
+    print(f"\n{heading}; medians of {options.rounds} round(s); {machine()}.\n")
+    print(table(["Store", "Case", "Measure", "Figure", "Ratio", "Target", "Met"], lines))
+    if failures:
+        sys.exit(f"{failures} trial(s) failed, so the table lacks figures. The logs are above.")
+
+
+def _cells(row: Row, medians: dict[tuple[str, str], float]) -> list[str]:
+    value, base = medians[row.case, row.measure], medians.get((row.against, row.measure))
+    ratio = value / base if base else None
+    target, met = "", None
+    if row.under is not None:
+        target, met = f"under {row.under:g}", value < row.under
+    elif row.least is not None:
+        target, met = f"at least {row.least:g}{TIMES}", None if ratio is None else ratio >= row.least
+    elif row.most is not None:
+        target, met = f"at most {row.most:g}{TIMES}", None if ratio is None else ratio <= row.most
+    elif row.margin is not None:
+        target = f"at most {row.against} + {row.margin:g}"
+        met = None if base is None else value <= base + row.margin
+    return [
+        row.case,
+        row.title,
+        "cut off" if math.isinf(value) else figure(value),
+        "" if ratio is None else f"{ratio:.2f}{TIMES} {row.against}",
+        target,
+        {None: "", True: "yes", False: "**no**"}[met],
+    ]
