@@ -18,8 +18,11 @@ from fairlane.scheduler.ranking import Ranking
 if TYPE_CHECKING:
     from fairlane.scheduler.directory import Entry
 
-_STREAK_TO_DISBAND = 8
-"""After this many turns in a row the limit no longer binds, and lanes are let go, twice as many each turn."""
+STREAK_TO_DISBAND = 256
+"""After this many turns in a row the limit no longer binds, and lanes are let go, twice as many each turn.
+
+That forgets whose turn it was, so it must not happen in each window of a rate.
+"""
 
 
 class Gate:
@@ -107,15 +110,16 @@ class Gates:
         elif gate not in self._shut:
             self._nominate_next(gate)
 
-    def passed(self, entry: Entry) -> None:
-        """The lane got all that it asked for."""
-        if (gate := entry.gate) and gate not in self._shut:
+    def passed(self, gate: Gate) -> None:
+        """Its nominee was not denied."""
+        if gate.entries and gate not in self._shut:
             gate.streak += 1
-            let_go = 1 if len(gate.entries) == 1 else gate.most_jobs() >> _STREAK_TO_DISBAND
+            beyond = gate.streak - STREAK_TO_DISBAND
+            let_go = 1 << beyond if beyond >= 0 else int(len(gate.entries) == 1)
             self._nominate_next(gate)
-            for _ in range(let_go):
-                if gate.nominee:
-                    self.leave(gate.nominee)
+            while let_go and gate.nominee:
+                self.leave(gate.nominee)
+                let_go -= 1
 
     def open(self, gate: Gate) -> None:
         if gate in self._shut:

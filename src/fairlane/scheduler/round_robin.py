@@ -23,6 +23,8 @@ class _Turns:
         self._lanes: dict[str, dict[Lane, int]] = {}
         self._active: set[str] = set()
         self._outside: Ranking[str] = Ranking()
+        self._unserved: Ranking[str] = Ranking()
+        """The active groups that have had no turn yet, youngest first. An older group may displace one."""
 
     def offer(self, lane: Lane, rank: int) -> None:
         lanes = self._lanes.setdefault(lane.group, {})
@@ -31,6 +33,8 @@ class _Turns:
             self._turns.offer(lane, rank)
         else:
             self._outside.put(lane.group, min(lanes.values()))
+            if self._unserved and rank < -self._unserved.lowest_score():
+                self._displace(self._unserved.first())
 
     def withdraw(self, lane: Lane) -> None:
         group = lane.group
@@ -40,11 +44,14 @@ class _Turns:
         if not self._lanes[group]:
             del self._lanes[group]
             (self._active if group in self._active else self._outside).remove(group)
+            if group in self._unserved:
+                self._unserved.remove(group)
 
     def pick(self) -> Lane:
         # Groups join only now, when all that have been found can be compared.
         while self._outside and len(self._active) < self._most_active:
             group = self._outside.first()
+            self._unserved.put(group, -self._outside.lowest_score())
             self._outside.remove(group)
             self._active.add(group)
             for lane, rank in self._lanes[group].items():
@@ -53,3 +60,12 @@ class _Turns:
 
     def charge(self, lane: Lane, jobs: int, seconds: float) -> None:
         self._turns.advance(lane.group, jobs)
+        if lane.group in self._unserved:
+            self._unserved.remove(lane.group)
+
+    def _displace(self, group: str) -> None:
+        self._unserved.remove(group)
+        self._active.remove(group)
+        for lane in self._lanes[group]:
+            self._turns.withdraw(lane)
+        self._outside.put(group, min(self._lanes[group].values()))

@@ -46,9 +46,13 @@ class Admitter:
         gates = directory.gates
         for line, request in round.requests:
             entry = line.entry
-            if entry.key not in directory:
+            if not (round.contended or request.denied):
+                # The lane itself may have run dry and left.
+                if line.gate:
+                    gates.passed(line.gate)
+            elif entry.key not in directory:
                 continue
-            if round.contended:
+            elif round.contended:
                 self._stand_back(gates, entry, now)
             elif request.denied:
                 account, denial = request.denied
@@ -57,8 +61,6 @@ class Admitter:
                     topics |= {entry.key, *(prefix for prefix, _ in keys.orders_of(entry.lane))}
                 key = (account.ledger, line.batch.kind if denial.shared else entry.key)
                 gates.shut(entry, key, tuple(topics), denial.until, now)
-            else:
-                gates.passed(entry)
 
     def _stand_back(self, gates: Gates, entry: Entry, now: int) -> None:
         """A lane that lost a race must not lose its turn too: the heaviest group is in the most races."""

@@ -16,7 +16,7 @@ from fairlane.registry import TaskSpec
 from fairlane.rules.grants import Account
 from fairlane.scheduler import Scheduler
 from fairlane.scheduler.directory import Directory, Entry
-from fairlane.scheduler.gates import Gates
+from fairlane.scheduler.gates import Gate, Gates
 from fairlane.store.contract import Want
 from fairlane.worker.claims import HORIZON, KINDS, Batch, Ended, Room, slot_kind
 from fairlane.worker.options import WorkerOptions
@@ -53,6 +53,8 @@ class Line(Struct, eq=False):
     accounts: tuple[Account, ...]
     head: int
     """The lane's rank before any of its jobs were planned."""
+    gate: Gate | None = None
+    """The gate that put the lane forward."""
     jobs: int = 0
 
     def want(self) -> Want:
@@ -219,4 +221,5 @@ class Planner:
         )
         load = HORIZON if unreserved or task.name in self._spenders else load
         holds_slots = any(account.limit.concurrency for account in accounts)
-        return Line(entry, Batch(lane, task, kind, estimate, load, holds_slots), accounts, entry.rank)
+        batch = Batch(lane, task, kind, estimate, load, holds_slots)
+        return Line(entry, batch, accounts, entry.rank, entry.gate)
