@@ -1,0 +1,3 @@
+from tests.fleet import fleet_fixture
+
+fleet = fleet_fixture("tests.fairness.tasks")
