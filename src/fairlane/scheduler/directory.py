@@ -25,6 +25,8 @@ class Entry(Struct, gc=False, eq=False):
     shown: bool = False
     """Whether it is offered to its scheduler."""
     gate: Gate | None = None
+    spacing: float | None = None
+    """How far apart the ranks of its jobs were, when some were last taken."""
 
     def show(self) -> None:
         if not self.shown:

@@ -24,6 +24,8 @@ from fairlane.worker.options import WorkerOptions
 MOST_IN_A_TAKE = 1000
 _TURN = 0.002
 """Seconds of very short jobs that a lane gets in one turn, as one job from each lane scatters the writes."""
+_SHORT_TURN = 50
+"""Jobs that are enough for a turn when many lanes wait, whose jobs tend to be stored side by side."""
 _EXACT_UP_TO = 128
 """In a plan of no more jobs than this, each job is a turn of its own."""
 _FEW_LANES = 32
@@ -56,6 +58,8 @@ class Line(Struct, eq=False):
     gate: Gate | None = None
     """The gate that put the lane forward."""
     jobs: int = 0
+    ranked_for: int = 0
+    """How many of them the lane's rank has been moved past."""
 
     def want(self) -> Want:
         return Want(self.entry.key, self.jobs, self.entry.floor)
@@ -104,7 +108,9 @@ class Planner:
                 self.charge(line.batch, -missing * line.batch.estimate, -missing)
         for line in lines:
             if (key := line.entry.key) in heads:
-                self.directory.learn(key, heads[key], heads[key] if got.get(key) else line.entry.floor)
+                if jobs := got.get(key):
+                    line.entry.spacing = max(0, heads[key] - line.head) / jobs
+                self.directory.learn(key, heads[key], heads[key] if jobs else line.entry.floor)
             else:
                 self.directory.forget(key)
         ran_dry = [got.get(line.entry.key, 0) for line in lines if line.entry.key not in heads]
@@ -152,6 +158,11 @@ class Planner:
                 left -= 1
                 continue
             entry, batch = line.entry, line.batch
+            if line.jobs > line.ranked_for:
+                # Only now is it worth guessing the rank of its next job, which may put another lane first.
+                line.ranked_for = line.jobs
+                entry.rerank(now if entry.spacing is None else line.head + int(line.jobs * entry.spacing))
+                continue
             # A few quick jobs do not show that a thousand will be.
             fits = min(
                 room.fits(batch.load), max(room.free, 4 * self._paces[lane.task].samples - line.jobs), left
@@ -161,7 +172,7 @@ class Planner:
                 break
             if upcoming is None:
                 upcoming = self._look_ahead(fits, ranks)
-                most = 1 if fits <= _EXACT_UP_TO else self._stride
+                most = 1 if upcoming else self._longest_turn(min(left, room.fits(batch.load)))
             jobs = fits if len(self.directory) == 1 else min(fits, most, max(1, int(_TURN / batch.estimate)))
             if entry.gate:
                 jobs = min(jobs, entry.gate.most_jobs() - line.jobs)
@@ -174,6 +185,7 @@ class Planner:
             behind = upcoming.get(entry.key)
             if behind is not None and line.jobs < len(behind):
                 entry.rerank(behind[line.jobs])
+                line.ranked_for = line.jobs
             if (behind is not None and line.jobs >= len(behind)) or (
                 entry.gate and line.jobs >= entry.gate.most_jobs()
             ):
@@ -181,6 +193,11 @@ class Planner:
         for line in lines.values():
             line.entry.show()
         return turns
+
+    def _longest_turn(self, room: int) -> int:
+        if room <= _EXACT_UP_TO:
+            return 1
+        return min(self._stride, max(_SHORT_TURN, room // len(self.directory)))
 
     def _look_ahead(self, jobs: int, ranks: Ranks) -> Mapping[str, Sequence[int]]:
         """Lanes that compete by rank can only be put in exact order by what is behind their heads."""
