@@ -44,6 +44,8 @@ class Request(Struct, eq=False):
     started: list[tuple[StoredJob, Grant]] = []
     failed: list[StoredJob] = []
     denied: tuple[Account, Denial] | None = None
+    outrun: bool = False
+    """Whether another worker took the lane's first job meanwhile."""
 
 
 Candidate = tuple[StoredJob, Amounts | Ending]
@@ -68,9 +70,11 @@ def admit(store: Store, commit: Callable[[Change], Verdict], lease: str, request
                 left = jobs[len(request.started) + len(request.failed) :]
                 request.head = left[0][0].rank if left else beyond
             return True
-        firsts = [jobs[0][0] for jobs, _ in candidates.values() if jobs]
-        current = store.get([job.id for job in firsts])
-        if any(job.id not in current or current[job.id].version != job.version for job in firsts):
+        firsts = {request: jobs[0][0] for request, (jobs, _) in candidates.items() if jobs}
+        current = store.get([job.id for job in firsts.values()])
+        for request, job in firsts.items():
+            request.outrun = job.id not in current or current[job.id].version != job.version
+        if any(request.outrun for request in firsts):
             break
         books = Books(store, accounts, lease)
     for request in candidates:
