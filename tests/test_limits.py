@@ -109,3 +109,12 @@ def test_a_pause_lifts_at_its_instant_and_a_shorter_one_does_not_cut_it(app, not
 def test_a_change_that_could_not_take_effect_is_refused(app, note, call, message):
     with pytest.raises((InvalidOption, UnknownLimit), match=message):
         call(app.limits)
+
+
+def test_the_key_that_a_soft_limits_task_is_given_finds_the_budget_however_long_the_value(app):
+    seen = []
+    warn = app.task(lambda budget, key: seen.append(app.limits.usage(budget, key).used), name="warn")
+    budget = Budget("calls", soft={"calls": 1}, per=Arg("account"), on_soft_limit=warn)
+    recorder(app, [], limits=[budget], cost={"calls": 1}).enqueue(0, "long" * 50)
+    app.run(burst=True)
+    assert seen == [{"calls": 1}]

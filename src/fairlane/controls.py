@@ -66,7 +66,10 @@ class Groups(Switches):
         super().__init__(runtime, "group")
 
     def set(self, name: str, **options: Unpack[GroupOptions]) -> None:
-        """Set a group's share of worker time, its jobs at once, and the most jobs that may wait."""
+        """Set a group's share of worker time, its jobs at once, and the most jobs that may wait.
+
+        Jobs that began while the group had no `concurrency` do not count against it.
+        """
         self._change(name, **{option: _check(option, value) for option, value in options.items()})
         self._runtime.link.backlog_caps.forget()
 

@@ -30,7 +30,7 @@ from fairlane.model.options import whole_number
 from fairlane.model.time import Duration, instant, seconds, to_datetime
 from fairlane.rules.grants import Account
 from fairlane.rules.limits import Book
-from fairlane.rules.task_limits import key_text
+from fairlane.rules.task_limits import is_digest, key_text
 from fairlane.twin import twin
 
 Named = str | Quota | Budget
@@ -89,6 +89,7 @@ class Limits:
         )
 
     def resume(self, name: Named, key: object = None) -> None:
+        """Undo the `pause` that had the same key. A key's pause and the whole limit's are separate."""
         limit = self._limit(name)
         overrides.update(
             self._runtime.store, limit.name, _key(limit, key), lambda each: replace(each, paused_until=0)
@@ -135,7 +136,10 @@ def _key(limit: Limit, key: object) -> str | None:
         return None
     if not limit.per:
         raise InvalidOption(f'Limit "{limit.name}" has no per=, so it takes no key.')
-    return check_name("group", key) if limit.per == PER_GROUP else key_text(key)
+    if limit.per == PER_GROUP:
+        return check_name("group", key)
+    # Explanations and `on_soft_limit` name a long value by its digest.
+    return str(key) if is_digest(key) else key_text(key)
 
 
 def _check(limit: Limit, option: str, value: object) -> Any:

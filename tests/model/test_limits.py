@@ -18,6 +18,9 @@ def app():
 def bill(account_id: int) -> None: ...
 
 
+async def awaited_cost(): ...
+
+
 @pytest.mark.parametrize("amount", [0, -1, math.nan, math.inf, True, "5"])
 @pytest.mark.parametrize(
     "declare",
@@ -48,6 +51,7 @@ def test_a_limit_must_be_a_positive_number(declare, amount):
         (lambda: Quota("q", concurrency=1, per="account_id"), r'or Arg\("name"\)'),
         (lambda: Arg("not a name"), "name of a task's argument"),
         (lambda: Budget("b", hard=100), "must map units"),
+        (lambda: Budget("b", hard=0, soft={"tokens": 1}), "must map units"),
         (lambda: Budget("b", hard={"tokens": 5}, soft={"tokns": 1}), 'Did you mean "tokens"'),
         (lambda: Budget("b", hard={"tokens": 5}, soft={"tokens": 6}), "over its hard limit"),
         (lambda: Budget("b", hard={"tokens": 5}, period="year"), "must be one of"),
@@ -70,6 +74,7 @@ def test_a_limit_that_makes_no_sense_is_refused_with_the_reason(declare, message
         ({"limits": [LLM], "cost": {"tokns": 1}}, 'unknown unit "tokns"'),
         ({"limits": [LLM], "cost": {"tokens": -1}}, "not negative"),
         ({"limits": [LLM], "cost": lambda account_id, size: {}}, 'takes "size"'),
+        ({"limits": [LLM], "cost": awaited_cost}, "not async"),
         ({"cost": {"tokens": 1}}, 'unknown unit "tokens"'),
         ({"cost": lambda: {"tokens": 1}}, "no budget or quota"),
     ],
@@ -91,4 +96,10 @@ def test_a_bad_cost_is_the_producers_error(app):
     with pytest.raises(InvalidOption, match="not negative"):
         task.enqueue(-1)
     with pytest.raises(InvalidOption, match='unknown unit "usd"'):
+        task.using(cost={"usd": 1})
+
+
+def test_limits_may_be_given_as_a_set(app):
+    task = app.task(bill, limits={LLM, Quota("api", rate=5)})
+    with pytest.raises(InvalidOption, match="limited: tokens"):
         task.using(cost={"usd": 1})

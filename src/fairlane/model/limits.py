@@ -135,8 +135,8 @@ class Budget:
 
     name: str
     _: KW_ONLY
-    hard: Mapping[str, float] | None = None
-    soft: Mapping[str, float] | None = None
+    hard: Mapping[str, float] | None = field(default=None, hash=False)
+    soft: Mapping[str, float] | None = field(default=None, hash=False)
     per: Literal["group"] | Arg | None = None
     period: Period | None = None
     tz: str | ZoneInfo = "UTC"
@@ -147,7 +147,8 @@ class Budget:
     def __post_init__(self) -> None:
         name = _check_limit_name(self.name)
         hard, soft = (
-            check_amounts(what, getattr(self, what) or {}, positive=True) for what in ("hard", "soft")
+            {} if given is None else check_amounts(what, given, positive=True)
+            for what, given in (("hard", self.hard), ("soft", self.soft))
         )
         if not hard and not soft:
             raise InvalidOption(f'Budget "{name}" limits nothing. Give it hard={{"unit": amount}}.')

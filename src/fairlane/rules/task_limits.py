@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -34,6 +35,10 @@ def key_text(value: object) -> str:
     if text.startswith("#") or (len(text) * 4 > _LONGEST_KEY and len(escape(text).encode()) > _LONGEST_KEY):
         return "#" + hashlib.sha256(text.encode()).hexdigest()[:40]
     return text
+
+
+def is_digest(value: object) -> bool:
+    return isinstance(value, str) and re.fullmatch("#[0-9a-f]{40}", value) is not None
 
 
 class TaskLimits:
@@ -101,6 +106,8 @@ class TaskLimits:
         """The task's arguments that the function names, or None if it takes the call as it is."""
         if not self._cost_function:
             return None
+        if inspect.iscoroutinefunction(self._cost_function):
+            raise InvalidOption(f"The cost function of {self._task} must be a plain function, not async.")
         if not self.units:
             raise InvalidOption(f"{self._task} has a cost, but no budget or quota that counts a unit.")
         takes, has = inspect.signature(self._cost_function).parameters, self._signature.parameters
