@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from fairlane import Arg, Budget, Quota, current
+from fairlane.scheduler import gates
 from fairlane.scheduler.gates import Gates
 from fairlane.store.hints import Announcer
 from tests.holding import FOREVER, Holder, recorder
@@ -126,3 +127,18 @@ def test_lost_replies_admit_charge_and_release_each_attempt_once(app, store, mon
     assert (usage.used, usage.reserved) == ({"tokens": 52}, {"tokens": 0})
     assert (sorted(ran), warnings) == (list(range(8)), [1])
     assert [len(job.info().history) for job in jobs] == [1] * 8
+
+
+def test_many_groups_that_waited_for_one_limit_are_admitted_in_batches_once_it_lifts(app, store, monkeypatch):
+    monkeypatch.setattr(gates, "STREAK_TO_DISBAND", 5)
+    ran, looks, backend = [], [], type(store.backend)
+    monkeypatch.setattr(backend, "peek", lambda *args, peek=backend.peek: looks.append(1) or peek(*args))
+    note = recorder(app, ran, limits=[Quota("api", rate=10**6)])
+    app.limits.pause("api")
+    app.enqueue_many(note.using(group=str(n)).bind(n) for n in range(300))
+    marker = app.task(lambda: None, name="marker", priority=-1).enqueue()
+    with app.worker():
+        marker.result(30)
+        app.limits.resume("api")
+        until(lambda: len(ran) == 300)
+    assert len(looks) < 150

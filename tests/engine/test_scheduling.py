@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from fairlane import InvalidOption, Quota
-from tests.holding import recorder
+from tests.holding import Holder, recorder
 from tests.waiting import until
 
 
@@ -76,3 +76,15 @@ def test_a_scheduler_that_cannot_be_used_is_refused(app, scheduler, message):
     recorder(app, [])
     with pytest.raises(InvalidOption, match=message):
         app.run(burst=True, scheduler=scheduler)
+
+
+@pytest.mark.parametrize("store_kind", ["sqlite"])
+def test_free_slots_go_to_the_oldest_jobs_of_a_group_with_many_tasks(app):
+    holder = Holder(app)
+    tasks = [holder.task(f"task {n}") for n in range(40)]
+    app.enqueue_many(tasks[n % 40].bind(f"{n:03}") for n in range(400))
+    with app.worker(threads=8):
+        until(lambda: len(holder.started) == 8)
+        first = sorted(holder.started)
+        holder.release_all()
+    assert first == [f"{n:03}" for n in range(8)]
