@@ -47,7 +47,7 @@ def test_weights_share_out_time_and_can_be_changed_while_workers_run(fleet):
     assert time_ratio(fleet, "b", "a", during=lambda: wait_for_more(fleet, 350)) == THREE_TO_ONE
 
 
-@pytest.mark.parametrize(("slow", "quick", "slow_jobs"), [("a", "b", 90), ("b", "a", 40)])
+@pytest.mark.parametrize(("slow", "quick", "slow_jobs"), [("a", "b", 140), ("b", "a", 65)])
 def test_weights_hold_when_one_groups_jobs_are_twenty_times_longer(fleet, slow, quick, slow_jobs):
     fleet.app.groups.set("a", weight=3)
     enqueue(fleet, 300, fleet.tasks.work, 0.2, group=slow)
