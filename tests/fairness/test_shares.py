@@ -47,11 +47,11 @@ def test_weights_share_out_time_and_can_be_changed_while_workers_run(fleet):
     assert time_ratio(fleet, "b", "a", during=lambda: wait_for_more(fleet, 350)) == THREE_TO_ONE
 
 
-@pytest.mark.parametrize(("slow", "quick", "slow_jobs"), [("a", "b", 140), ("b", "a", 65)])
+@pytest.mark.parametrize(("slow", "quick", "slow_jobs"), [("a", "b", 100), ("b", "a", 40)])
 def test_weights_hold_when_one_groups_jobs_are_twenty_times_longer(fleet, slow, quick, slow_jobs):
     fleet.app.groups.set("a", weight=3)
-    enqueue(fleet, 300, fleet.tasks.work, 0.2, group=slow)
-    enqueue(fleet, 8000, fleet.tasks.work, 0.01, group=quick)
+    enqueue(fleet, 300, fleet.tasks.work, 0.3, group=slow)
+    enqueue(fleet, 8000, fleet.tasks.work, 0.015, group=quick)
     start_workers(fleet, FOUR_THREADS, FOUR_THREADS)
     wait_for_more(fleet, 12, group=slow)
     ratio = time_ratio(fleet, "a", "b", during=lambda: wait_for_more(fleet, slow_jobs, group=slow))
