@@ -1,42 +1,58 @@
 """A durable job queue that is fair to tenants, on SQLite, PostgreSQL or Redis."""
 
 from fairlane.app import App
-from fairlane.context import JobContext, current
 from fairlane.controls import GroupInfo
 from fairlane.errors import (
     BacklogFull,
+    DuplicateJob,
     Fail,
     FairlaneError,
     InvalidArguments,
     InvalidOption,
     InvalidResult,
+    InvalidWorkflow,
     JobCancelled,
     JobFailed,
+    JobFinished,
     JobNotFound,
     JobTimeout,
     MissingExtra,
     NotInJob,
     PayloadTooLarge,
+    PlaceholderUsed,
     ResultTimeout,
+    ScheduleDeclared,
+    ScheduleNotFound,
+    SignalTimeout,
     Snooze,
+    StepFailed,
     StoreError,
     StoreUnavailable,
+    StreamFull,
+    Suspended,
     UnknownLimit,
     UnknownTask,
     UnsupportedFormat,
     WorkerError,
     WorkerLost,
+    WorkflowNotFound,
 )
 from fairlane.job import Job
+from fairlane.job_context import JobContext, current
 from fairlane.limits import Usage
-from fairlane.model.call import Call
+from fairlane.model.call import Call, first
 from fairlane.model.details import Failure, Progress
+from fairlane.model.duplicates import Debounce, OnDuplicate
 from fairlane.model.explanation import Explanation, LaneInfo, Reason
 from fairlane.model.info import Attempt, JobInfo
+from fairlane.model.journal import Event
 from fairlane.model.limits import Arg, Budget, Quota
 from fairlane.model.options import Priority, Retention, Retry
+from fairlane.model.schedule import ScheduleInfo, TickInfo
 from fairlane.model.state import State
+from fairlane.model.workflow_info import NodeInfo, WorkflowInfo, WorkflowSummary
 from fairlane.task import Task
+from fairlane.workflows import Workflow
 
 __all__ = [
     "App",
@@ -45,6 +61,9 @@ __all__ = [
     "BacklogFull",
     "Budget",
     "Call",
+    "Debounce",
+    "DuplicateJob",
+    "Event",
     "Explanation",
     "Fail",
     "Failure",
@@ -53,17 +72,22 @@ __all__ = [
     "InvalidArguments",
     "InvalidOption",
     "InvalidResult",
+    "InvalidWorkflow",
     "Job",
     "JobCancelled",
     "JobContext",
     "JobFailed",
+    "JobFinished",
     "JobInfo",
     "JobNotFound",
     "JobTimeout",
     "LaneInfo",
     "MissingExtra",
+    "NodeInfo",
     "NotInJob",
+    "OnDuplicate",
     "PayloadTooLarge",
+    "PlaceholderUsed",
     "Priority",
     "Progress",
     "Quota",
@@ -71,16 +95,29 @@ __all__ = [
     "ResultTimeout",
     "Retention",
     "Retry",
+    "ScheduleDeclared",
+    "ScheduleInfo",
+    "ScheduleNotFound",
+    "SignalTimeout",
     "Snooze",
     "State",
+    "StepFailed",
     "StoreError",
     "StoreUnavailable",
+    "StreamFull",
+    "Suspended",
     "Task",
+    "TickInfo",
     "UnknownLimit",
     "UnknownTask",
     "UnsupportedFormat",
     "Usage",
     "WorkerError",
     "WorkerLost",
+    "Workflow",
+    "WorkflowInfo",
+    "WorkflowNotFound",
+    "WorkflowSummary",
     "current",
+    "first",
 ]

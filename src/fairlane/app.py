@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypedDict, TypeVar, 
 from fairlane.controls import Groups, Switches
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import InvalidArguments
-from fairlane.job import Job, asubmit, find_job, submit
+from fairlane.job import Job, find_job
 from fairlane.jobs import Jobs
 from fairlane.limits import Limits
 from fairlane.model.call import Call, Using
@@ -19,9 +19,12 @@ from fairlane.model.options import Retention, Retry, whole_number
 from fairlane.model.time import Duration
 from fairlane.registry import Registry
 from fairlane.rules.task_limits import Cost
+from fairlane.schedules import ScheduleOptions, Schedules, declare
 from fairlane.store.url import check_namespace
+from fairlane.submit import asubmit, asubmit_many, submit
 from fairlane.task import Task
 from fairlane.twin import twin
+from fairlane.workflows import Workflow, Workflows, start_workflow
 
 if TYPE_CHECKING:
     from fairlane.worker.handle import Worker
@@ -85,6 +88,8 @@ class App:
         self.tasks = Switches(self._runtime, "task")
         self.groups = Groups(self._runtime)
         self.limits = Limits(self._runtime)
+        self.schedules = Schedules(self._runtime)
+        self.workflows = Workflows(self._runtime)
 
     @overload
     def task(
@@ -124,15 +129,33 @@ class App:
     ) -> Job[Any]:
         return await asubmit(self._runtime, self._call(task, args, kwargs, options))
 
-    def enqueue_many(self, calls: Iterable[Call[R]]) -> list[Job[R]]:
+    def enqueue_many(self, calls: Iterable[Call[R]], *, connection: Any = None) -> list[Job[R]]:
         """Enqueue calls made by `task.bind(...)`, of any tasks: all of them, or none."""
-        return submit(self._runtime, calls)
+        return submit(self._runtime, calls, connection)
+
+    async def aenqueue_many(self, calls: Iterable[Call[R]], *, connection: Any = None) -> list[Job[R]]:
+        return await asubmit_many(self._runtime, calls, connection)
+
+    def enqueue_workflow(
+        self, call: Call[R], /, *, on_success: Call[Any] | None = None, cleanup: Call[Any] | None = None
+    ) -> Workflow[R]:
+        """Enqueue a call together with all that it depends on."""
+        return start_workflow(self._runtime, call, on_success, cleanup)
+
+    def workflow(self, id: str) -> Workflow[Any]:
+        """A workflow, by its id or by that of any of its jobs."""
+        return self.workflows.get(id)
+
+    def schedule(self, name: str, call: Call[Any], /, **options: Unpack[ScheduleOptions]) -> None:
+        """Declare a schedule. It fires for as long as a live worker declares it."""
+        declare(self._runtime, name, call, options)
 
     def job(self, id: str) -> Job[Any]:
         """A job of any task, by its id."""
         return find_job(self._runtime, id)
 
-    aenqueue_many = twin(enqueue_many)
+    aenqueue_workflow = twin(enqueue_workflow)
+    aworkflow = twin(workflow)
     ajob = twin(job)
 
     def run(self, **options: Unpack[WorkerArguments]) -> None:

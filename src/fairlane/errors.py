@@ -63,8 +63,55 @@ class BacklogFull(FairlaneError):
         )
 
 
+class DuplicateJob(FairlaneError):
+    """The idempotency key is held. `job_id` is the job that holds it, or None if that is another group's."""
+
+    def __init__(self, message: str, job_id: str | None) -> None:
+        super().__init__(message, job_id)
+        self.job_id = job_id
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class ScheduleNotFound(FairlaneError, LookupError):
+    """No schedule has this name."""
+
+
+class ScheduleDeclared(FairlaneError):
+    """The schedule is declared in code, so it cannot be set or deleted at run time."""
+
+
+class InvalidWorkflow(InvalidArguments):
+    """Calls that make no workflow, or a durable call that cannot be made."""
+
+
+class PlaceholderUsed(InvalidWorkflow, AttributeError):
+    """An `.output` was used as if it were the value."""
+
+
+class JobFinished(FairlaneError):
+    """The job has finished, so it can receive no signal."""
+
+
+class SignalTimeout(FairlaneError, TimeoutError):
+    """`receive` waited for its whole timeout."""
+
+
+class StepFailed(FairlaneError):
+    """Stands in for what a step raised before the job was suspended, if that type cannot be found again."""
+
+
+class StreamFull(FairlaneError):
+    """The job has emitted, or been sent, as much as one job may keep."""
+
+
 class JobNotFound(FairlaneError, LookupError):
     """No job has this id: it never existed, or it was deleted or pruned."""
+
+
+class WorkflowNotFound(JobNotFound):
+    """No workflow has this id."""
 
 
 class JobFailed(FairlaneError):
@@ -139,6 +186,10 @@ class Snooze(FairlaneError):
     def __init__(self, delay: float | timedelta) -> None:
         super().__init__(delay)
         self.delay = delay
+
+
+class Suspended(BaseException):
+    """Unwinds a job that is to go on later. Let it pass."""
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

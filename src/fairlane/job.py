@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from queue import Empty, SimpleQueue
+from threading import Event as Flag
 from typing import Any, Generic, TypeVar, cast
 
-from fairlane.engine import cancel, enqueue, requeue, survey
+from fairlane.engine import cancel, requeue, signals, streams, survey
 from fairlane.engine.explain import explain_jobs
 from fairlane.engine.revise import Decide, revise
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import InvalidOption, JobCancelled, JobFailed, JobNotFound, ResultTimeout
-from fairlane.model.call import Call, Codec
+from fairlane.errors import FairlaneError, InvalidOption, JobCancelled, JobFailed, JobNotFound, ResultTimeout
+from fairlane.model.call import Codec
 from fairlane.model.details import Details, Failure
 from fairlane.model.explanation import Explanation
 from fairlane.model.ids import id_text, parse_id
 from fairlane.model.info import JobInfo, error_of
+from fairlane.model.journal import Event
 from fairlane.model.lane import Lane
 from fairlane.model.options import check_priority
 from fairlane.model.state import CANCELLED, FAILED, FINISHED, STATES
@@ -32,9 +34,11 @@ R_co = TypeVar("R_co", covariant=True)
 class Job(Generic[R_co]):
     """A job in the store. Holds only its id, so every call sees the job as it is now."""
 
-    __slots__ = ("_codec", "_id", "_runtime")
+    __slots__ = ("_codec", "_id", "_runtime", "created")
 
-    def __init__(self, runtime: Runtime, id: bytes, codec: Codec) -> None:
+    def __init__(self, runtime: Runtime, id: bytes, codec: Codec, created: bool = False) -> None:
+        self.created = created
+        """Whether the call that returned this made the job, and did not find it under a key."""
         self._runtime = runtime
         self._id = id
         self._codec = codec
@@ -71,14 +75,9 @@ class Job(Generic[R_co]):
         limit = None if timeout is None else seconds("timeout", timeout)
         job: StoredJob | None = await asyncio.to_thread(self._load, result=True)
         if job and job.state not in FINISHED and limit != 0:
-            loop = asyncio.get_running_loop()
             woken: asyncio.Queue[StoredJob | None] = asyncio.Queue()
 
-            def wake(job: StoredJob | None) -> None:
-                with suppress(RuntimeError):  # the loop has closed
-                    loop.call_soon_threadsafe(woken.put_nowait, job)
-
-            with self._runtime.link.watcher.watching(self._id, wake):
+            with self._runtime.link.watcher.watching(self._id, _on_loop(woken.put_nowait)):
                 try:
                     job = await asyncio.wait_for(woken.get(), limit)
                 except TimeoutError:
@@ -97,9 +96,15 @@ class Job(Generic[R_co]):
         return self._revise(cancel.cancellations)
 
     def retry(self) -> bool:
-        """Run a failed or cancelled job again, with its full attempts. False for a job in another state."""
-        job = self._load()
-        return bool(revise(self._runtime.store, [job], partial(requeue.retries, asked_at=job.at)))
+        """Run a failed or cancelled job again, with its full attempts. False for a job in another state.
+
+        Raises `DuplicateJob` if its idempotency key has passed to a later job.
+        """
+        job, barred = self._load(), list[FairlaneError]()
+        retried = revise(self._runtime.store, [job], partial(requeue.retries, asked_at=job.at, barred=barred))
+        if barred:
+            raise barred[0]
+        return bool(retried)
 
     def reschedule(
         self, *, priority: int | None = None, run_at: datetime | None = None, delay: Duration | None = None
@@ -119,7 +124,37 @@ class Job(Generic[R_co]):
         """Remove the job and its result, and stop it if it is running."""
         return self._revise(cancel.deletions)
 
+    def signal(self, name: str, value: object = None, *, idempotency_key: str | None = None) -> bool:
+        """Send a value to the job's `receive(name)`, now or later. False if this key was sent before."""
+        return signals.send(self._runtime, self._id, name, value, idempotency_key)
+
+    def stream(self, *, after: int | str | None = None, type: Any = Any) -> Iterator[Event]:
+        """What the job emits, from the start or after an event's id, until the job has finished."""
+        reader, woken = streams.Reader(self._runtime.store, self._id, after, type), Flag()
+
+        def events() -> Iterator[Event]:
+            with self._runtime.link.tails.following(self._id, woken.set):
+                while not reader.is_over:
+                    woken.clear()
+                    yield from reader.read()
+                    woken.wait(reader.pause)
+
+        return events()
+
+    async def astream(self, *, after: int | str | None = None, type: Any = Any) -> AsyncIterator[Event]:
+        import asyncio
+
+        reader, woken = streams.Reader(self._runtime.store, self._id, after, type), asyncio.Event()
+        with self._runtime.link.tails.following(self._id, _on_loop(woken.set)):
+            while not reader.is_over:
+                woken.clear()
+                for event in await asyncio.to_thread(reader.read):
+                    yield event
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(woken.wait(), reader.pause)
+
     ainfo = twin(info)
+    asignal = twin(signal)
     aexplain = twin(explain)
     acancel = twin(cancel)
     aretry = twin(retry)
@@ -152,17 +187,14 @@ def find_job(runtime: Runtime, id: object, task: str | None = None) -> Job[Any]:
     return Job(runtime, job.id, runtime.registry.codec_of(name))
 
 
-def submit(runtime: Runtime, calls: Iterable[Call[R_co]]) -> list[Job[R_co]]:
-    draft = enqueue.prepare(calls, runtime.max_payload)
-    link = runtime.link
-    if refusal := enqueue.write(link.store, link.backlog_caps, [draft])[0]:
-        raise refusal
-    return [Job(runtime, id, options.codec) for id, options in zip(draft.ids, draft.options, strict=True)]
-
-
-async def asubmit(runtime: Runtime, call: Call[R_co]) -> Job[R_co]:
+def _on_loop(callback: Callable[..., object]) -> Callable[..., None]:
+    """Lets another thread call it on the running event loop."""
     import asyncio
 
-    draft = enqueue.prepare([call], runtime.max_payload)
-    await runtime.link.merger.submit(draft, asyncio.get_running_loop())
-    return Job(runtime, draft.ids[0], call.options.codec)
+    loop = asyncio.get_running_loop()
+
+    def call(*args: object) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(callback, *args)
+
+    return call

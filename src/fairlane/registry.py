@@ -89,7 +89,7 @@ class Registry:
         limits = self._limits(name, function, options)
         codec = SignatureCodec(name, function)
         expires = Expiry.check(options["expires"]) if "expires" in options else None
-        routing = JobOptions(name, codec, expires, limits).using(
+        routing = JobOptions(name, codec, limits, task_expires=expires).using(
             {option: options.get(option) for option in _ROUTING}
         )
         timeout = seconds("timeout", options["timeout"], positive=True) if "timeout" in options else None

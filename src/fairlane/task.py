@@ -8,9 +8,10 @@ from typing import Any, Generic, ParamSpec, Self, TypeVar, Unpack
 
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import FairlaneError
-from fairlane.job import Job, asubmit, find_job, submit
+from fairlane.job import Job, find_job
 from fairlane.model.call import Call, JobOptions, Using
 from fairlane.registry import TaskSpec
+from fairlane.submit import asubmit, submit
 from fairlane.twin import twin
 
 P = ParamSpec("P")
@@ -30,7 +31,7 @@ class Enqueuer(Generic[P, R]):
         return Enqueuer(self._runtime, self.options.using(options))
 
     def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R]:
-        """A call to hand to `app.enqueue_many`."""
+        """A call for `app.enqueue_many`, a schedule or a workflow."""
         return Call(self.options, args, kwargs)
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Job[R]:

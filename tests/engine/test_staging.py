@@ -3,7 +3,8 @@
 import pytest
 
 from fairlane import StoreUnavailable
-from fairlane.engine import enqueue, staging
+from fairlane.engine import additions, staging
+from fairlane.model import draft
 from fairlane.model.time import SECOND
 from fairlane.store import Store
 from tests.waiting import until
@@ -23,7 +24,8 @@ def ran():
 @pytest.fixture
 def enqueue_in_pages(app, ran, monkeypatch):
     """Enqueues `JOBS` jobs as three pages, and calls `interrupt` once, ahead of the chosen commit."""
-    monkeypatch.setattr(enqueue, "MOST_JOBS", 8)
+    for module in (draft, additions):
+        monkeypatch.setattr(module, "MOST_JOBS", 8)
     monkeypatch.setattr(staging, "ABANDONED_AFTER", -SECOND)
     monkeypatch.setattr(staging, "HELPED_AFTER", -SECOND)
     note = app.task(lambda n: ran.append(n), name="note")
@@ -60,7 +62,7 @@ def leftovers(store):
 
 def test_more_jobs_than_one_commit_holds_are_all_enqueued_in_order(app, store):
     task = app.task(lambda n: n, name="echo")
-    jobs = app.enqueue_many(task.bind(n) for n in range(enqueue.MOST_JOBS + 1))
+    jobs = app.enqueue_many(task.bind(n) for n in range(draft.MOST_JOBS + 1))
     assert [info.id for info in app.jobs.list(state="ready")] == [job.id for job in jobs]
     assert leftovers(store) == []
 

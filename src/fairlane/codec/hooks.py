@@ -3,6 +3,8 @@
 from pathlib import PurePath
 from typing import Any
 
+from fairlane.model.placeholders import Placeholder
+
 
 def is_pydantic(kind: type) -> bool:
     # By name, so that Pydantic is never imported for those who do not use it.
@@ -10,6 +12,11 @@ def is_pydantic(kind: type) -> bool:
 
 
 def enc_hook(value: Any) -> Any:
+    if isinstance(value, Placeholder):
+        raise TypeError(
+            f"{value!r} is a placeholder. It works only in bind(), as an argument or inside lists, tuples "
+            "and dicts, for a call that is given to enqueue_workflow()"
+        )
     if is_pydantic(type(value)):
         if hasattr(value, "model_dump"):
             # Python mode, as JSON mode would mask secrets.
@@ -17,7 +24,7 @@ def enc_hook(value: Any) -> Any:
         return value.get_secret_value() if hasattr(value, "get_secret_value") else str(value)
     if isinstance(value, PurePath | str):
         return str(value)
-    raise TypeError(f"a {type(value).__qualname__} cannot be stored")
+    raise TypeError(f"a value of type {type(value).__qualname__} cannot be stored")
 
 
 def dec_hook(kind: Any, value: Any) -> Any:

@@ -51,7 +51,7 @@ class SignatureCodec:
                 pass  # the long way names the argument
         slots = (*range(len(args)), *kwargs)
         parts = []
-        for (name, codec), value in zip(self._shape(slots), (*args, *kwargs.values()), strict=True):
+        for (name, codec), value in zip(self.shape(slots), (*args, *kwargs.values()), strict=True):
             try:
                 parts.append(Raw(codec.encode(value)))
             except Unfit as unfit:
@@ -72,7 +72,7 @@ class SignatureCodec:
             raise InvalidArguments(f"The stored arguments of {self._task} are corrupt: {error}.") from None
         parts: dict[Slot, Raw] = dict(enumerate(split)) if isinstance(split, list) else split
         args, kwargs = [], {}
-        for (name, codec), (slot, part) in zip(self._shape(tuple(parts)), parts.items(), strict=True):
+        for (name, codec), (slot, part) in zip(self.shape(tuple(parts)), parts.items(), strict=True):
             try:
                 value = codec.decode(part)
             except Unfit as unfit:
@@ -87,13 +87,13 @@ class SignatureCodec:
         if value is None:
             return b""
         try:
-            return self._result.encode(value)
+            return self.result.encode(value)
         except Unfit as unfit:
             raise InvalidResult(f"The result of {self._task} cannot be stored: {unfit}.") from None
 
     def decode_result(self, data: bytes) -> Any:
         try:
-            return self._result.decode(data) if data else None
+            return self.result.decode(data) if data else None
         except Unfit as unfit:
             raise InvalidResult(f"The stored result does not fit {self._task}: {unfit}.") from None
 
@@ -102,14 +102,14 @@ class SignatureCodec:
         return inspect.signature(self._function)
 
     @cached_property
-    def _result(self) -> ValueCodec:
+    def result(self) -> ValueCodec:
         hint = self._resolve(self.signature.return_annotation)
         if hint is Any and self._stub:
-            return self._stub._result
+            return self._stub.result
         # A job that has done its work is not failed for returning something under `-> None`.
         return ValueCodec(Any if hint is NoneType else hint)
 
-    def _shape(self, slots: tuple[Slot, ...]) -> list[tuple[str, ValueCodec]]:
+    def shape(self, slots: tuple[Slot, ...]) -> list[tuple[str, ValueCodec]]:
         """Each argument's name and codec, for calls that fill these slots."""
         if (shape := self._shapes.get(slots)) is not None:
             return shape
@@ -137,7 +137,7 @@ class SignatureCodec:
                 by_slot[slot] = slot if isinstance(slot, str) else name, codec
                 if hint is Any and self._stub:
                     with suppress(InvalidArguments):
-                        by_slot[slot] = self._stub._shape(slots)[slots.index(slot)]
+                        by_slot[slot] = self._stub.shape(slots)[slots.index(slot)]
                 hints.append(hint)
         if len(slots) < 16 and slots == tuple(range(len(slots))) and all(hint in _SCALARS for hint in hints):
             self._quick[_SHORT_ARRAY + len(slots)] = msgpack.Decoder(tuple[tuple(hints)]).decode  # type: ignore[misc]
@@ -167,19 +167,23 @@ class UntypedCodec:
 
     def encode(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bytes:
         slots = (*range(len(args)), *kwargs)
-        parts = []
-        for slot, value in zip(slots, (*args, *kwargs.values()), strict=True):
-            try:
-                parts.append(Raw(encode_tagged(tagged(value))))
-            except Exception as error:
-                name = f'"{slot}"' if isinstance(slot, str) else slot + 1
-                raise InvalidArguments(
-                    f"Argument {name} of {self._task} cannot be sent: {explain(error)}."
-                ) from None
+        names = (f'"{slot}"' if isinstance(slot, str) else slot + 1 for slot in slots)
+        parts = [
+            Raw(encode_untyped(f"Argument {name} of {self._task}", value))
+            for name, value in zip(names, (*args, *kwargs.values()), strict=True)
+        ]
         return _join(slots, parts)
 
     def decode_result(self, data: bytes) -> Any:
         return decode_untyped(data) if data else None
+
+
+def encode_untyped(subject: str, value: Any) -> bytes:
+    """For a reader that has hints of its own, or none."""
+    try:
+        return encode_tagged(tagged(value))
+    except Exception as error:
+        raise InvalidArguments(f"{subject} cannot be sent: {explain(error)}.") from None
 
 
 def _join(slots: tuple[Slot, ...], parts: list[Raw]) -> bytes:

@@ -14,6 +14,7 @@ from fairlane.codec.hooks import enc_hook
 # A type's place here is its code in the stored format.
 _TAGGED: tuple[type, ...] = (tuple, set, frozenset, UUID, Decimal, datetime, date, time, timedelta, int)
 _COLLECTIONS = _TAGGED[:3]
+TUPLE = _TAGGED.index(tuple)
 
 
 def tagged(value: Any) -> Any:

@@ -23,7 +23,7 @@ class Unfit(Exception):
 
 class ValueCodec:
     def __init__(self, hint: Any) -> None:
-        self._hinted = hint is not Any
+        self.hint = hint
         self._takes_enums = hint in _TAKE_ENUMS
         try:
             self._decoders = [_decoder(hint)]
@@ -72,7 +72,11 @@ class ValueCodec:
         arrived = decode(data)
         if change := difference(value, arrived, any_sequence=any_sequence):
             # A list that is given for a tuple has nothing to tag, and arrives as its hint says.
-            if self._hinted and not difference(value, arrived, any_sequence=True) and data == _plain(value):
+            if (
+                self.hint is not Any
+                and not difference(value, arrived, any_sequence=True)
+                and data == _plain(value)
+            ):
                 return data
             raise Unfit(f"{change}; it needs a type hint that says exactly what it is")
         return data

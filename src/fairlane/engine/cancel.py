@@ -6,14 +6,15 @@ its worker, which acknowledges it when the attempt has really ended.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from fairlane.engine import keys, progress
-from fairlane.engine.finish import advance
+from fairlane.engine.finish import advance, debt
 from fairlane.model.change import Change, Verdict
 from fairlane.model.details import Details, Run
+from fairlane.model.duty import ORPHANS, Duty
 from fairlane.model.state import CANCELLED, READY, RUNNING, UNFINISHED, WAITING
-from fairlane.model.stored import Record, StoredJob
+from fairlane.model.stored import ABSENT, Record, StoredJob
 from fairlane.rules.endings import Next
 from fairlane.store import Store
 
@@ -23,10 +24,9 @@ BY_REQUEST = "on request"
 def cancellations(
     store: Store, jobs: Sequence[StoredJob], reason: str = BY_REQUEST
 ) -> Iterator[tuple[StoredJob, Change]]:
-    now, reported = store.now(), progress.read(store, jobs)
+    jobs = [job for job in jobs if job.state in UNFINISHED]
+    now, reported, journals = store.now(), progress.read(store, jobs), _journals(store, jobs)
     for job in jobs:
-        if job.state not in UNFINISHED:
-            continue
         details, stop = Details.decode(job.details), Change()
         details.reason = reason
         if job.state == RUNNING:
@@ -34,14 +34,21 @@ def cancellations(
             details.progress = reported.get(job.id, details.progress)
             details.remember(Run(details.attempts + 1, "cancelled", job.at, now, keys.worker_of(job.lease)))
             stop = Change(put=[Record.new(order)], delete=[keys.progress(job.id)], news=[order])
+        if keys.journal(job.id) in journals:
+            stop.put.append(debt([Duty(ORPHANS, job.id)], now))
+        elif job.state == RUNNING:  # it may be gathering its first children just now
+            stop.expect[keys.journal(job.id)] = ABSENT
         yield job, advance(job, details, Next(CANCELLED, now, now)).include(stop)
 
 
 def deletions(store: Store, jobs: Sequence[StoredJob]) -> Iterator[tuple[StoredJob, Change]]:
     """An unfinished job is deleted as if it had been cancelled first."""
     cancelled = {job.id: change for job, change in cancellations(store, jobs)}
+    journals = _journals(store, jobs)
     for job in jobs:
         change = cancelled.get(job.id) or Change()
+        if keys.journal(job.id) in journals:
+            change.put.append(Record.new(keys.journal(job.id), due=0))  # so that it is cleared soon
         change.move = [(old, new) for old, new in change.move if old is not job]
         change.remove.append(job)
         yield job, change
@@ -62,3 +69,8 @@ def acknowledge(store: Store, orders: Sequence[str]) -> None:
             changes.append(change)
         if Verdict.CONFLICT not in store.commit(changes):
             return
+
+
+def _journals(store: Store, jobs: Sequence[StoredJob]) -> Container[str]:
+    """A job in its first version has never run, so it has at most some signals, which go in due course."""
+    return store.read(keys.journal(job.id) for job in jobs if job.version > 1)

@@ -11,6 +11,7 @@ from fairlane.engine.admit import cost_of, first_in_order, out_of_turn
 from fairlane.engine.ledgers import Books, accounts_of
 from fairlane.model.details import NEVER, Details
 from fairlane.model.explanation import Explanation, LaneInfo, Reason
+from fairlane.model.graph import size_of
 from fairlane.model.ids import id_text
 from fairlane.model.lane import Lane, LaneFilter
 from fairlane.model.limits import Amounts, Limit
@@ -42,13 +43,31 @@ def explain_lanes(store: Store, registry: Registry, wanted: LaneFilter) -> Itera
 
 
 def _by_state(job: StoredJob) -> Explanation:
+    details = Details.decode(job.details)
     if job.state == SCHEDULED:
-        history = Details.decode(job.details).history
-        waits = "to retry" if history and history[-1].outcome == "failed" else "to run"
+        if details.wait:
+            return Explanation(Reason.SCHEDULED, f'It sleeps at "{details.wait.name}".', to_datetime(job.at))
+        waits = "to retry" if details.history and details.history[-1].outcome == "failed" else "to run"
         return Explanation(Reason.SCHEDULED, f"It is scheduled {waits} later.", to_datetime(job.at))
     if job.state == WAITING:
-        return Explanation(Reason.DEPENDENCIES, "It waits for its cancelled attempt to stop.")
+        return _awaited(details)
     return Explanation(None, f"It is {STATES[job.state]}.")
+
+
+def _awaited(details: Details) -> Explanation:
+    wait, node = details.wait, details.node
+    if wait and wait.kind == "receive":
+        until = to_datetime(wait.until) if wait.until else None
+        return Explanation(Reason.SIGNAL, f'It waits for the signal "{wait.name}".', until)
+    if wait:
+        awaited = f'the jobs that it gathers at "{wait.name}"'
+    elif node and node.inputs:
+        awaited = "its workflow to fail" if node.is_cleanup else f"its {size_of(node.inputs):,} input(s)"
+    elif details.debounce and not details.history:
+        awaited = "the earlier job with its debounce key"
+    else:
+        awaited = "its cancelled attempt to stop"
+    return Explanation(Reason.DEPENDENCIES, f"It waits for {awaited}.")
 
 
 class _Obstacles:

@@ -35,6 +35,8 @@ class Profile(Struct):
     """For the tasks whose recovery is not the default."""
     limits: dict[str, tuple[tuple[Limit, ...], Amounts]]
     """Each limited task's limits and fixed cost, so that any process can explain its jobs."""
+    schedules: dict[str, str] = {}
+    """The fingerprints of those that it declares."""
 
 
 class _Ended(Struct):

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fairlane.engine.controls import BacklogCaps
-from fairlane.engine.enqueue import MOST_BYTES, MOST_JOBS, Draft, write
+from fairlane.engine.enqueue import write
 from fairlane.errors import StoreUnavailable
+from fairlane.model.call import JobOptions
+from fairlane.model.draft import MOST_BYTES, MOST_JOBS, Draft
 from fairlane.store import Store
 
 if TYPE_CHECKING:
@@ -22,11 +24,11 @@ _LINGER = 30
 class Merger:
     def __init__(self, store: Store, caps: BacklogCaps) -> None:
         self._store, self._caps = store, caps
-        self._waiting: deque[tuple[Draft, Future[None]]] = deque()
+        self._waiting: deque[tuple[Draft[JobOptions], Future[None]]] = deque()
         self._changed = threading.Condition(threading.Lock())
         self._running = False
 
-    def submit(self, draft: Draft, loop: AbstractEventLoop) -> Future[None]:
+    def submit(self, draft: Draft[JobOptions], loop: AbstractEventLoop) -> Future[None]:
         """Enqueue a draft of one job. The future ends when it is durable."""
         future: Future[None] = loop.create_future()
         with self._changed:
@@ -56,10 +58,10 @@ class Merger:
                 with contextlib.suppress(RuntimeError):  # the loop has closed
                     loop.call_soon_threadsafe(_resolve, outcomes)
 
-    def _next_batch(self) -> list[tuple[Draft, Future[None]]]:
+    def _next_batch(self) -> list[tuple[Draft[JobOptions], Future[None]]]:
         with self._changed:
             self._running = bool(self._changed.wait_for(lambda: self._waiting, _LINGER))
-            batch: list[tuple[Draft, Future[None]]] = []
+            batch: list[tuple[Draft[JobOptions], Future[None]]] = []
             size = 0
             while self._waiting and len(batch) < MOST_JOBS and size < MOST_BYTES:
                 batch.append(self._waiting.popleft())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from fairlane.engine import debts
 from fairlane.model.change import Change, Verdict
 from fairlane.model.lane import LaneFilter
 from fairlane.model.state import FINISHED
@@ -24,7 +25,9 @@ def revise(store: Store, jobs: Sequence[StoredJob], decide: Decide) -> int:
     changed = 0
     while jobs and (decided := list(decide(store, jobs))):
         verdicts = store.commit([change for _, change in decided])
-        changed += verdicts.count(Verdict.APPLIED)
+        done = [change for (_, change), v in zip(decided, verdicts, strict=True) if v is Verdict.APPLIED]
+        changed += len(done)
+        debts.pay(store, debts.incurred(done))
         stale = {
             job.id: change
             for (job, change), v in zip(decided, verdicts, strict=True)

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 
 from fairlane.engine.controls import BacklogCaps
 from fairlane.engine.merger import Merger
+from fairlane.engine.tails import Tails
 from fairlane.engine.watch import Watcher
 from fairlane.model.options import Retention
+from fairlane.model.schedule import Definition
 from fairlane.registry import Registry
 from fairlane.store import Store
 from fairlane.store.url import StoreUrl
@@ -27,6 +29,7 @@ class Link:
         self.pid = os.getpid()
         self.store = Store(url, namespace)
         self.watcher = Watcher(self.store)
+        self.tails = Tails(self.store)
         self.backlog_caps = BacklogCaps(self.store)
         self.merger = Merger(self.store, self.backlog_caps)
 
@@ -38,6 +41,8 @@ class Runtime:
     registry: Registry
     max_payload: int
     retention: Retention
+    schedules: dict[str, Definition] = field(default_factory=dict)
+    """Those that are declared in code."""
     _link: Link | None = None
 
     @property
@@ -53,6 +58,7 @@ class Runtime:
         link, self._link = self._link, None
         if link and link.pid == os.getpid():
             link.watcher.close()
+            link.tails.close()
             link.store.close()
 
     def _connect(self) -> Link:

@@ -26,7 +26,8 @@ HELPED_AFTER = 2 * SECOND
 _PUBLISH = b"publish"
 
 
-def commit(store: Store, changes: Sequence[Change]) -> None:
+def commit(store: Store, changes: Sequence[Change], guard: Change | None = None) -> bool:
+    """`guard` commits with the flip. If it conflicts, so does the whole, and this returns False."""
     name = os.urandom(12).hex()
     staging, batch = f"{keys.STAGING}/{name}", f"{keys.BATCH}/{name}"
     store.apply(Change(put=[Record.new(staging, due=store.now() + ABANDONED_AFTER)]))
@@ -38,7 +39,11 @@ def commit(store: Store, changes: Sequence[Change]) -> None:
     flip = Change(
         delete=[staging], put=[Record.new(batch, _PUBLISH, store.now() + HELPED_AFTER)], lease=staging
     )
-    if store.apply(flip) is Verdict.FENCED and not _was_flipped(store, batch, changes[0]):
+    verdict = store.apply(flip.include(guard or Change()))
+    if verdict is Verdict.CONFLICT:
+        store.apply(Change(put=[Record.new(staging, due=0)], lease=staging))
+        return False
+    if verdict is Verdict.FENCED and not _was_flipped(store, batch, changes[-1]):
         raise StoreUnavailable("The enqueue stalled for minutes and was given up. No job was enqueued.")
     try:
         for (key, version), change in zip(pages, changes, strict=True):
@@ -46,6 +51,12 @@ def commit(store: Store, changes: Sequence[Change]) -> None:
         store.apply(Change(delete=[batch]))
     except StoreError as error:
         log.warning("The jobs are enqueued, and will appear once a worker has published them. %s", error)
+    return True
+
+
+def is_publishing(store: Store) -> bool:
+    """Whether some jobs are enqueued, and cannot be seen yet."""
+    return any(store.list_records(f"{keys.BATCH}/", page=1))
 
 
 def finish_abandoned(store: Store) -> Iterator[None]:
@@ -66,7 +77,7 @@ def _publish(store: Store, page: str, version: int, change: Change) -> None:
     store.apply(Change(expect={page: version}, delete=[page]).include(change))
 
 
-def _was_flipped(store: Store, batch: str, first: Change) -> bool:
+def _was_flipped(store: Store, batch: str, last: Change) -> bool:
     """Whether a flip whose reply was lost took effect."""
     record = store.read([batch]).get(batch)
-    return record.value == _PUBLISH if record else bool(store.get([first.add[0].id]))
+    return record.value == _PUBLISH if record else bool(store.get([last.add[0].id]))

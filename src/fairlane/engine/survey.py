@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from fairlane.engine import keys, progress
+from fairlane.engine import keys, progress, schedules, staging
 from fairlane.engine.revise import pages
 from fairlane.errors import JobNotFound
 from fairlane.model.ids import id_text
@@ -12,10 +12,13 @@ from fairlane.model.info import JobInfo
 from fairlane.model.lane import LaneFilter
 from fairlane.model.state import READY, RUNNING, SCHEDULED
 from fairlane.model.stored import StoredJob
+from fairlane.model.time import SECOND
 from fairlane.store import Store
 from fairlane.store.contract import START, Head
 
 _LISTING_PAGE = 250
+_TIMER_HORIZON = 5 * SECOND
+"""A job that waits for a signal is work only if its timeout is about to pass."""
 
 
 def load(store: Store, job_id: bytes, *, result: bool = False) -> StoredJob:
@@ -49,11 +52,17 @@ def has_work(store: Store, wanted: LaneFilter, due_by: int, is_held: Callable[[s
     def is_under_way() -> bool:
         return any(open_lanes(READY)) or any(open_lanes(RUNNING))
 
-    if any(store.list_records(f"{keys.BATCH}/", page=1)):  # enqueued, and not yet published
-        return True
+    def is_on_its_way() -> bool:
+        soon = store.now() + _TIMER_HORIZON
+        owed = store.list_records(f"{keys.OWED}/", page=1)
+        timers = store.due_records(keys.WAKE, soon, 1)
+        return staging.is_publishing(store) or any(owed) or any(timers) or schedules.is_catching_up(store)
+
     # Jobs move while we look, so the states that they move into are looked at again.
     return (
-        is_under_way()
+        is_on_its_way()
+        or is_under_way()
+        or is_on_its_way()
         or any(_is_due(store, head, due_by) for head in open_lanes(SCHEDULED))
         or is_under_way()
     )

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
 from msgspec import Struct
 
-from fairlane.model.details import Failure, Progress
+from fairlane.model.details import Failure, Progress, Wait
 from fairlane.model.handlers import Handler
 from fairlane.model.options import Retry, RetryPolicy
 
@@ -26,6 +26,14 @@ LOST: Final = 6
 EXPIRED: Final = 7
 REFUSED: Final = 8
 """It can never be admitted, so it fails without a run."""
+SUSPENDED: Final = 9
+"""It goes on when what it waits for has happened."""
+
+
+class Suspension(Struct, frozen=True, array_like=True):
+    wait: Wait
+    bell: int = 0
+    """The version that its journal's head had, before the job looked for what it waits for."""
 
 
 class Assignment(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -36,6 +44,8 @@ class Assignment(Struct, array_like=True, omit_defaults=True, gc=False):
     id: bytes
     payload: bytes
     scheduled_for: int
+    version: int
+    """The job's, which fences what the attempt writes."""
     attempt: int = 1
     holds_slot: bool = False
     """Whether it counts against a concurrency limit."""
@@ -44,6 +54,9 @@ class Assignment(Struct, array_like=True, omit_defaults=True, gc=False):
     start_by: float = 0.0
     stopped: bool = False
     noticed_stop: bool = False
+    suspension: Suspension | None = None
+    hopeless: Any = None
+    """An exception that a retry would only raise again."""
 
 
 class Ending(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -59,6 +72,7 @@ class Ending(Struct, array_like=True, omit_defaults=True, gc=False):
     progress: Progress | None = None
     alone: bool = False
     """Whether a lost job had its process to itself."""
+    suspension: Suspension | None = None
 
 
 class TaskPolicy(Struct, frozen=True, array_like=True):

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from typing import Any, Generic, Protocol, TypedDict, TypeVar
+from typing import Any, Generic, Protocol, Self, TypedDict, TypeVar, cast
+from uuid import UUID
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fairlane.errors import InvalidOption, suggestion
+from fairlane.errors import InvalidOption, InvalidWorkflow, suggestion
+from fairlane.model.duplicates import Debounce, OnDuplicate, check_debounce, check_key, check_on_duplicate
 from fairlane.model.lane import DEFAULT, Keys, check_name, check_requires, check_text
 from fairlane.model.limits import Amounts, check_amounts
-from fairlane.model.options import Retry, RetryPolicy, check_priority, check_retry
+from fairlane.model.options import Retry, RetryPolicy, check_priority, check_retry, whole_number
+from fairlane.model.placeholders import First, Output
 from fairlane.model.time import Duration, instant, micros, seconds
 
 R_co = TypeVar("R_co", covariant=True)
@@ -68,19 +71,17 @@ class Using(TypedDict, total=False):
     requires: str | Iterable[str] | None
     metadata: Mapping[str, str] | None
     cost: Mapping[str, float] | None
+    idempotency_key: str | int | UUID | None
+    on_duplicate: OnDuplicate | None
+    key_ttl: Duration | None
+    debounce: Debounce | None
+    connection: Any
 
 
-class JobOptions(Struct, frozen=True):
-    """What a producer knows about a job: the task's routing, under the options given to `using`."""
+class JobSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The options that are stored with a job. A schedule keeps them for the jobs that it is yet to make."""
 
-    task: str
-    codec: Codec
     task_expires: Expiry | None = None
-    limits: Limits | None = None
-    queue: str = DEFAULT
-    priority: int = 0
-    requires: tuple[str, ...] = ()
-    group: str | None = None
     delay: float | None = None
     run_at: int | None = None
     expires: Expiry | None = None
@@ -88,6 +89,30 @@ class JobOptions(Struct, frozen=True):
     timeout: float | None = None
     metadata: dict[str, str] | None = None
     cost: Amounts | None = None
+
+    def due(self, now: int) -> int | None:
+        """The instant that was asked for, if any."""
+        return self.run_at if self.delay is None else now + micros(self.delay)
+
+    def storable(self) -> JobSettings:
+        return JobSettings(**{name: getattr(self, name) for name in JobSettings.__struct_fields__})
+
+
+class JobOptions(JobSettings, frozen=True):
+    """What a producer knows about a job: the task's routing, under the options given to `using`."""
+
+    task: str
+    codec: Codec
+    limits: Limits | None = None
+    queue: str = DEFAULT
+    priority: int = 0
+    requires: tuple[str, ...] = ()
+    group: str | None = None
+    idempotency_key: str | None = None
+    on_duplicate: OnDuplicate | None = None
+    key_ttl: float | None = None
+    debounce: Debounce | None = None
+    connection: Any = None
 
     def using(self, given: Mapping[str, object]) -> JobOptions:
         """A copy with the given options, checked."""
@@ -105,20 +130,47 @@ class JobOptions(Struct, frozen=True):
             changes = {"delay": None, "run_at": None} | changes
         return replace(self, **changes)
 
-    def due(self, now: int) -> int | None:
-        """The instant that was asked for, if any."""
-        return self.run_at if self.delay is None else now + micros(self.delay)
-
 
 class Call(Struct, Generic[R_co], eq=False):
-    """What `task.bind(...)` returns, for `app.enqueue_many`."""
+    """What `task.bind(...)` returns: for `app.enqueue_many`, a schedule, or a node of a workflow."""
 
     options: JobOptions
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
+    predecessors: tuple[Call[Any] | First, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Call of {self.options.task}>"
+
+    @property
+    def output(self) -> R_co:
+        """Stands for this call's result, among the arguments of another `bind`."""
+        return cast(R_co, Output(self))
+
+    def after(self, *others: Any) -> Self:
+        """Make this call wait for other calls, or a `first(...)`, to succeed. Returns this call."""
+        flat = [each for other in others for each in (other if isinstance(other, list | tuple) else [other])]
+        self.predecessors += tuple(
+            each if isinstance(each, First) else _call_in("after", each) for each in flat
+        )
+        return self
+
+
+def first(k: int, *, of: Iterable[Call[R_co]], cancel_rest: bool = True) -> list[R_co]:
+    """Stands for the results of whichever `k` of the calls succeed first, in that order."""
+    calls = [_call_in("first", each) for each in of]
+    if whole_number("k", k) > len(calls):
+        raise InvalidWorkflow(f"first({k}) needs at least {k} calls, and was given {len(calls)}.")
+    if len(set(calls)) < len(calls):
+        raise InvalidWorkflow("first() was given the same call twice. Bind the task again for a second job.")
+    return cast(list[R_co], First(k, calls, cancel_rest))
+
+
+def _call_in(where: str, value: object) -> Call[Any]:
+    call = value._call if isinstance(value, Output) else value
+    if not isinstance(call, Call):
+        raise InvalidWorkflow(f"{where}() takes calls made by task.bind(...), not {value!r}.")
+    return call
 
 
 def _check_metadata(value: object) -> dict[str, str]:
@@ -144,4 +196,9 @@ _CHECKS: dict[str, Callable[[object], Any]] = {
     "requires": check_requires,
     "metadata": _check_metadata,
     "cost": lambda value: check_amounts("cost", value),
+    "idempotency_key": lambda value: check_key("idempotency_key", value),
+    "on_duplicate": check_on_duplicate,
+    "key_ttl": lambda value: seconds("key_ttl", value),
+    "debounce": check_debounce,
+    "connection": lambda value: value,
 }

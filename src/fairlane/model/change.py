@@ -31,6 +31,8 @@ class Change(Struct):
     expect: dict[str, int] = {}
     """Record versions by key, with `ABSENT` for a record that must not exist."""
     put: list[Record] = []
+    create: list[Record] = []
+    """Puts that conflict if the record exists."""
     delete: list[str] = []
     increment: list[Increment] = []
     lease: str = ""
@@ -46,6 +48,7 @@ class Change(Struct):
         self.expect_jobs += other.expect_jobs
         self.expect |= other.expect
         self.put += other.put
+        self.create += other.create
         self.delete += other.delete
         self.increment += other.increment
         self.news += other.news
@@ -63,7 +66,15 @@ class Change(Struct):
         return [before for before, _ in self.move] + self.remove + self.expect_jobs
 
     def records_written(self) -> set[str]:
+        """But for those that are created."""
         return {*self.delete, *(record.key for record in self.put), *(step.key for step in self.increment)}
+
+    def swap(self, old: Record | None, new: Record) -> Change:
+        """Write `new`, unless the record has changed since it was read as `old`."""
+        if old:
+            self.expect[old.key] = old.version
+        (self.put if old else self.create).append(new)
+        return self
 
     def counts_changed(self) -> dict[tuple[int, str], int]:
         """By how much the number of jobs changes, for each state and lane."""

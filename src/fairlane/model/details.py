@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, msgpack
 
+from fairlane.model.graph import Node
 from fairlane.model.naming import qualified_name
 from fairlane.model.options import RetryPolicy
 
@@ -15,7 +16,7 @@ MAX_TRACEBACK = 16_000
 MAX_HISTORY = 50
 NEVER = 2**62
 
-Outcome = Literal["succeeded", "failed", "snoozed", "cancelled", "interrupted", "lost"]
+Outcome = Literal["succeeded", "failed", "snoozed", "cancelled", "interrupted", "lost", "suspended"]
 
 
 class Failure(Struct, frozen=True, array_like=True):
@@ -74,6 +75,24 @@ class Progress(Struct, frozen=True, array_like=True):
     note: str | None = None
 
 
+class Cause(Struct, frozen=True, array_like=True):
+    """What a job was cancelled for depending on."""
+
+    job: bytes
+    reason: str
+    error: Failure | None
+    """None if it was a cancellation."""
+
+
+class Wait(Struct, frozen=True, array_like=True):
+    """The durable call at which a job is suspended."""
+
+    kind: Literal["sleep", "receive", "gather"]
+    name: str
+    nth: int = 0
+    until: int | None = None
+
+
 class Details(Struct, omit_defaults=True, gc=False):
     history: list[Run] = []
     attempts: int = 0
@@ -96,6 +115,17 @@ class Details(Struct, omit_defaults=True, gc=False):
     scheduled_for: int | None = None
     cost: dict[str, int | float] | None = None
     metadata: dict[str, str] = {}
+    key: str | None = None
+    """The record of its idempotency key, which keeps the job from being pruned before `key_until`."""
+    key_until: int = 0
+    debounce: str | None = None
+    """The record of its debounce key."""
+    node: Node | None = None
+    cause: Cause | None = None
+    wait: Wait | None = None
+    """Kept when it resumes, until the attempt ends."""
+    revivals: int = 0
+    """How often `retry()` has brought it back."""
 
     def remember(self, run: Run) -> None:
         self.history.append(run)

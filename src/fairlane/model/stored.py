@@ -28,7 +28,7 @@ class StoredJob(Struct, array_like=True, gc=False):
     details: bytes
     """An encoded `Details`; empty for a job that has no options and no past."""
     payload: bytes = b""
-    """The arguments. Written once, and read only when asked for, like the result."""
+    """The arguments. Read only when asked for, like the result. A move that has none keeps them."""
     result: bytes = b""
     """Empty unless the job succeeded."""
 
@@ -41,6 +41,7 @@ class StoredJob(Struct, array_like=True, gc=False):
         lane: str | None = None,
         details: bytes | None = None,
         lease: str = "",
+        payload: bytes = b"",
         result: bytes = b"",
     ) -> Move:
         """The move from this job to its next version. What is not given stays as it is."""
@@ -54,7 +55,7 @@ class StoredJob(Struct, array_like=True, gc=False):
             self.rank if rank is None else rank,
             self.created,
             self.details if details is None else details,
-            b"",
+            payload,
             result,
         )
 

@@ -13,13 +13,14 @@ from fairlane.model.attempt import (
     REFUSED,
     RETURNED,
     SNOOZED,
+    SUSPENDED,
     UNSTARTED,
     Ending,
     TaskPolicy,
 )
 from fairlane.model.call import Expiry
 from fairlane.model.details import NEVER, Details, Failure, Outcome, Run
-from fairlane.model.state import CANCELLED, FAILED, READY, SCHEDULED, SUCCEEDED
+from fairlane.model.state import CANCELLED, FAILED, READY, SCHEDULED, SUCCEEDED, WAITING
 from fairlane.model.stored import StoredJob
 from fairlane.model.time import micros
 from fairlane.rules.retries import backoff, head_start, may_retry, spread
@@ -76,6 +77,8 @@ def conclude(
         details.attempts += counts
         details.progress = ending.progress or details.progress
         details.remember(run)
+        if outcome not in ("lost", "interrupted"):
+            details.wait = None
 
     if ending.kind == RETURNED:
         record("succeeded", None, counts=True)
@@ -83,6 +86,10 @@ def conclude(
     if ending.kind == SNOOZED:
         record("snoozed", None, counts=False)
         return when_due(now + micros(ending.snooze), now)
+    if ending.kind == SUSPENDED and ending.suspension:
+        record("suspended", None, counts=False)
+        details.wait = wait = ending.suspension.wait
+        return when_due(wait.until or now, now) if wait.kind == "sleep" else Next(WAITING, now, job.rank)
     if ending.kind in (INTERRUPTED, LOST):
         details.crashes += ending.kind == LOST
         details.crashes_alone += ending.kind == LOST and ending.alone

@@ -40,6 +40,7 @@ def _independent_runs(changes: Sequence[Change]) -> Iterator[Sequence[Change]]:
         touches: set[str | bytes] = {
             *change.expect,
             *change.records_written(),
+            *[record.key for record in change.create],
             *[job.id for job in change.add + change.jobs_read()],
         }
         if change.lease != changes[start].lease or change.lease in touched or not touched.isdisjoint(touches):

@@ -109,9 +109,9 @@ class Store:
             return {}
         return {record.key: record for record in self._call("read records", self.backend.read, keys)}
 
-    def list_records(self, prefix: str, page: int = PAGE) -> Iterator[Record]:
+    def list_records(self, prefix: str, page: int = PAGE, after: str = "") -> Iterator[Record]:
         """The records under `prefix`, which ends in a slash, fetched as they are needed."""
-        after = prefix
+        after = after or prefix
         while True:
             records = self._call("list records", self.backend.list_records, [(after, past(prefix))], page)
             yield from records
@@ -142,11 +142,13 @@ class Store:
     def _find_stale(self, changes: Sequence[Change]) -> list[bool]:
         merged = Change.merge(changes)
         jobs = self.get([job.id for job in merged.add + merged.jobs_read()])
-        records = {key: record.version for key, record in self.read(merged.expect).items()}
+        found = self.read([*merged.expect, *(record.key for record in merged.create)])
+        records = {key: record.version for key, record in found.items()}
         return [
             any(job.id in jobs for job in change.add)
             or any(job.id not in jobs or jobs[job.id].version != job.version for job in change.jobs_read())
             or any(records.get(key, ABSENT) != version for key, version in change.expect.items())
+            or any(record.key in records for record in change.create)
             for change in changes
         ]
 

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from fairlane.engine import expire, leases, ledgers, receipts, staging
+from fairlane.engine import duplicates, expire, leases, ledgers, leftovers, receipts, staging
 from fairlane.engine.prune import prune
 from fairlane.engine.runtime import Runtime
 from fairlane.worker.keeper import LeaseKeeper
@@ -28,20 +28,8 @@ class _Chore:
 
 
 class Housekeeper:
-    def __init__(
-        self, runtime: Runtime, keeper: LeaseKeeper, lease: float, stopping: threading.Event
-    ) -> None:
-        self._store, self._keeper, self._stopping = runtime.store, keeper, stopping
-        store, kept = runtime.store, runtime.retention.seconds_by_state().values()
-        self._chores = [
-            _Chore(min(1, lease / 6), self._recover),
-            _Chore(1, lambda: expire.fire_timers(store, runtime.registry)),
-            _Chore(2, lambda: staging.finish_abandoned(store)),
-            _Chore(2, store.tidy),
-            _Chore(30, lambda: ledgers.drop_idle(store)),
-            _Chore(600, lambda: receipts.drop_old(store)),
-            _Chore(min(60, max(1, min(kept, default=60) / 2)), lambda: prune(store, runtime.retention)),
-        ]
+    def __init__(self, chores: list[_Chore], stopping: threading.Event) -> None:
+        self._chores, self._stopping = chores, stopping
 
     def step(self) -> None:
         for chore in self._chores:
@@ -49,8 +37,34 @@ class Housekeeper:
                 chore.advance()
         self._stopping.wait(min(chore.next_at for chore in self._chores) - time.monotonic())
 
-    def _recover(self) -> None:
-        now = self._store.now()
-        if self._keeper.may_judge_others(self._store.clock):
-            leases.end_expired(self._store, now)
-        leases.recover_ended(self._store)
+
+def urgent_chores(runtime: Runtime, keeper: LeaseKeeper, lease: float) -> list[_Chore]:
+    """Those that jobs wait for."""
+    store = runtime.store
+
+    def recover() -> None:
+        now = store.now()
+        if keeper.may_judge_others(store.clock):
+            leases.end_expired(store, now)
+        leases.recover_ended(store)
+
+    return [
+        _Chore(min(1, lease / 6), recover),
+        _Chore(1, lambda: expire.fire_timers(store, runtime.registry)),
+        _Chore(2, lambda: staging.finish_abandoned(store)),
+        _Chore(2, store.tidy),
+    ]
+
+
+def cleaning_chores(runtime: Runtime) -> list[_Chore]:
+    """For a thread of their own: a caller's open transaction may hold a key that is to be cleared."""
+    store, retention = runtime.store, runtime.retention
+    every = min(60, max(1, min(retention.seconds_by_state().values(), default=60) / 2))
+    return [
+        _Chore(30, lambda: ledgers.drop_idle(store)),
+        _Chore(600, lambda: receipts.drop_old(store)),
+        _Chore(every, lambda: leftovers.clear_graphs(store, retention)),
+        _Chore(every, lambda: prune(store, retention)),
+        _Chore(every, lambda: leftovers.clear_journals(store, retention)),
+        _Chore(every, lambda: duplicates.drop_free(store)),
+    ]

@@ -208,7 +208,17 @@ class Pool:
             job, lane = claim.job, claim.batch.lane
             due, guarded = claim.scheduled_for or job.created, claim.batch.holds_slots
             jobs.append(
-                Assignment(ticket, lane.task, lane.group, job.id, job.payload, due, claim.attempt, guarded)
+                Assignment(
+                    ticket,
+                    lane.task,
+                    lane.group,
+                    job.id,
+                    job.payload,
+                    due,
+                    job.version,
+                    claim.attempt,
+                    guarded,
+                )
             )
         return jobs
 
@@ -299,5 +309,6 @@ def _overrule(claim: Claim, ending: Ending) -> Ending:
     if claim.timed_out:
         where = ending.error.traceback if ending.error else ""
         ending.kind, ending.result, ending.lineage = RAISED, b"", lineage(JobTimeout)
+        ending.suspension = None
         ending.error = Failure("JobTimeout", f"It ran past its timeout of {claim.timeout:g} seconds", where)
     return ending

@@ -10,6 +10,7 @@ from fairlane.engine import progress
 from fairlane.engine.settle import settle
 from fairlane.errors import LeaseEnded
 from fairlane.model.attempt import RETURNED
+from fairlane.model.change import Change
 from fairlane.model.details import Details
 from fairlane.model.state import FAILED, SUCCEEDED
 from fairlane.model.stored import StoredJob
@@ -27,8 +28,14 @@ _BEHIND = 3000
 
 class Settler:
     def __init__(
-        self, store: Store, keeper: LeaseKeeper, accountant: Accountant, caught_up: Callable[[], None]
+        self,
+        store: Store,
+        keeper: LeaseKeeper,
+        accountant: Accountant,
+        caught_up: Callable[[], None],
+        applied: Callable[[Change], None],
     ) -> None:
+        self._applied = applied
         self.unsettled = 0
         self._accountant = accountant
         self._store, self._keeper, self._caught_up = store, keeper, caught_up
@@ -105,7 +112,7 @@ class Settler:
                 if claim.job.lease == lease
             ]
             try:
-                notable = settle(self._store, lease, self._keeper.profile.name, ended)
+                notable = settle(self._store, lease, self._keeper.profile.name, ended, self._applied)
             except LeaseEnded:
                 log.warning(
                     "The store refused the outcomes of %d job(s), as their lease had ended.", len(ended)

@@ -12,12 +12,13 @@ from contextlib import suppress
 from typing import Any
 
 from fairlane import context
-from fairlane.engine import keys, overrides
+from fairlane.engine import debts, keys, overrides
 from fairlane.engine.leases import Profile
 from fairlane.engine.receipts import Committer
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import StoreError, WorkerError
 from fairlane.model.attempt import TaskPolicy
+from fairlane.model.change import Change
 from fairlane.model.limits import Amounts
 from fairlane.store import Store, hints
 from fairlane.worker import loading, logs
@@ -25,13 +26,15 @@ from fairlane.worker.accountant import Accountant
 from fairlane.worker.admitter import Admitter
 from fairlane.worker.claims import Batch, Claim, Ended
 from fairlane.worker.dispatcher import Dispatcher
-from fairlane.worker.housekeeper import Housekeeper
+from fairlane.worker.housekeeper import Housekeeper, cleaning_chores, urgent_chores
 from fairlane.worker.keeper import LeaseKeeper
 from fairlane.worker.logs import log, one_line
 from fairlane.worker.messages import GUARD, Setup
 from fairlane.worker.options import WorkerOptions
+from fairlane.worker.payer import Payer
 from fairlane.worker.pool import Pool
 from fairlane.worker.settler import Settler
+from fairlane.worker.timekeeper import Timekeeper
 from fairlane.worker.watchdog import Watchdog
 
 _UNWIND = 1.0
@@ -76,8 +79,10 @@ class Supervisor:
         self._keeper = LeaseKeeper(
             own_store, self._profile(), options.lease, self._lease_changed, self._guard
         )
+        self._payer = Payer(store)
+        self._timekeeper = Timekeeper(runtime)
         self._accountant = Accountant(store, Committer(store, self._outlast), self._hear)
-        self._settler = Settler(store, self._keeper, self._accountant, self.room_changed)
+        self._settler = Settler(store, self._keeper, self._accountant, self.room_changed, self._follow_up)
         admitter = Admitter(store, Committer(store, self._outlast), self._accountant.turn)
         self._dispatcher = Dispatcher(
             store, options, self._tasks, self._pool, self._keeper, self._settler, admitter
@@ -94,13 +99,21 @@ class Supervisor:
                 return
             overrides.publish(self._store, self._runtime.registry.limits.values())
             self._keeper.renew()
+            self._timekeeper.start(catch_up=self._options.burst)
         except BaseException:
             self._pool.close(0)
             raise
         self._listener = self._store.listen([hints.LANES, hints.DUE, hints.RECORDS], self._hear)
-        housekeeper = Housekeeper(self._runtime, self._keeper, self._options.lease, self._done_taking)
+        stopping = self._done_taking
+        housekeeper = Housekeeper(urgent_chores(self._runtime, self._keeper, self._options.lease), stopping)
+        cleaner = Housekeeper(cleaning_chores(self._runtime), stopping)
         self._taking = self._repeat("dispatcher", self._dispatch, self._done_taking)
-        self._housekeeping = self._repeat("housekeeper", housekeeper.step, self._done_taking)
+        self._helping = [
+            self._repeat("housekeeper", housekeeper.step, stopping),
+            self._repeat("cleaner", cleaner.step, stopping),
+            self._repeat("timekeeper", self._timekeeper.step, stopping),
+            self._repeat("payer", self._payer.step, stopping),
+        ]
         self._repeat("settler", self._settler.step, self._done)
         self._repeat("keeper", self._keeper.step, self._done)
         self._repeat("watchdog", self._watchdog.step, self._done)
@@ -156,6 +169,7 @@ class Supervisor:
             self._options.serves,
             {task.name: task.policy for task in tasks if task.policy != TaskPolicy(task.policy.retry)},
             {task.name: (task.limits.limits, task.limits.fixed_cost) for task in tasks if task.limits},
+            {name: definition.fingerprint() for name, definition in self._runtime.schedules.items()},
         )
 
     def _guard(self, until: float) -> None:
@@ -192,11 +206,19 @@ class Supervisor:
 
     def _hear(self, topic: str, items: hints.Items) -> None:
         self._dispatcher.hear(topic, items)
+        if keys.TIMERS in items or hints.EVERYTHING in items:
+            self._timekeeper.wake()
         stop_orders = keys.stop_orders(self._keeper.lease)
         if topic == hints.RECORDS and any(
             key == hints.EVERYTHING or key.startswith(stop_orders) for key in items
         ):
             self._cancellations.set()
+
+    def _follow_up(self, change: Change) -> None:
+        """This worker need not wait for its own hints to come round."""
+        self._payer.add(debts.incurred([change]))
+        if lanes := hints.hints_of(change)[hints.LANES]:
+            self._dispatcher.hear(hints.LANES, lanes)
 
     def _obey_stop_orders(self) -> None:
         self._cancellations.wait(1)
@@ -212,7 +234,8 @@ class Supervisor:
     def _shut_down(self) -> None:
         grace_ends = time.monotonic() + self._options.grace
         self._done_taking.set()
-        self._dispatcher.wake()
+        for part in (self._dispatcher, self._timekeeper, self._payer):
+            part.wake()
         self._linger(lambda: not self._taking.is_alive(), grace_ends)
         self._pool.recall()
         if self._pool.busy() and not self._is_hurried():
@@ -240,7 +263,8 @@ class Supervisor:
         if self._settler.wait_until_settled(self._store.url.timeout):
             with suppress(StoreError):
                 self._keeper.release()
-        self._housekeeping.join()
+        for thread in self._helping:
+            thread.join()
         self._store.announcer.flush()
 
     def _linger(self, is_over: Callable[[], bool], until: float, least: float = 0) -> None:

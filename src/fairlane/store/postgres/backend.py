@@ -22,7 +22,7 @@ from fairlane.store.postgres.parameters import bigint, bigints, byteas, integer,
 from fairlane.store.url import StoreUrl
 
 _HERE = Path(__file__).parent
-_by_id = attrgetter("id")
+_by_id, _by_key = attrgetter("id"), attrgetter("key")
 # A queue's statistics are always stale, so its plans must not depend on them.
 _BY_INDEX = (
     "SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off "
@@ -194,18 +194,17 @@ def _records(change: Change) -> list[bytes]:
     locked = change.records_written() | change.expect.keys()
     # Whoever ends a lease then moves its running jobs, by version. So a change that only moves running
     # jobs is ordered against that already, and need not queue behind the worker's takes for the lease.
-    if change.lease and (locked or change.add or any(old.state != RUNNING for old in change.jobs_read())):
+    makes = change.add or change.create
+    if change.lease and (locked or makes or any(old.state != RUNNING for old in change.jobs_read())):
         locked.add(change.lease)
-    put, steps = change.put, change.increment
+    steps = change.increment
     return [
         change.lease.encode(),
         texts(sorted(locked)),
         texts(list(change.expect)),
         bigints(list(change.expect.values())),
-        texts([record.key for record in put]),
-        bigints([record.version for record in put]),
-        byteas([record.value for record in put]),
-        bigints([-1 if record.due is None else record.due for record in put]),
+        *_columns(change.put),
+        *_columns(sorted(change.create, key=_by_key)),
         texts(change.delete),
         texts([step.key for step in steps]),
         bigints([step.by for step in steps]),
@@ -214,10 +213,20 @@ def _records(change: Change) -> list[bytes]:
     ]
 
 
+def _columns(records: Sequence[Record]) -> list[bytes]:
+    return [
+        texts([record.key for record in records]),
+        bigints([record.version for record in records]),
+        byteas([record.value for record in records]),
+        bigints([-1 if record.due is None else record.due for record in records]),
+    ]
+
+
 def _moves(change: Change) -> list[bytes]:
     # When there are only moves, the update takes the locks itself.
     locked = sorted(change.jobs_read(), key=_by_id) if change.remove or change.expect_jobs else []
     moved = sorted([new for _, new in change.move], key=_by_id)
+    rewritten = [job for job in moved if job.payload]
     return [
         byteas([job.id for job in locked]),
         integers([job.version for job in locked]),
@@ -231,6 +240,8 @@ def _moves(change: Change) -> list[bytes]:
         bigints([job.rank for job in moved]),
         byteas([job.details for job in moved]),
         byteas([job.result for job in moved]),
+        byteas([job.id for job in rewritten]),
+        byteas([job.payload for job in rewritten]),
     ]
 
 

@@ -26,6 +26,8 @@ def byteas(values: Sequence[bytes]) -> bytes:
 
 
 def texts(values: Sequence[str]) -> bytes:
+    if not values:
+        return _header(_TEXT, values)
     # A batch repeats a few lanes many times over.
     framed = {text: integer(len(encoded := text.encode())) + encoded for text in set(values)}
     return _header(_TEXT, values) + b"".join(map(framed.__getitem__, values))

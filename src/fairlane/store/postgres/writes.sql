@@ -1,5 +1,5 @@
 -- The primitives that write. `BY_INDEX` stands for the planner settings in backend.py.
--- Locks are taken in one order: records by key, then jobs by id. Takes skip locked jobs.
+-- Locks are taken in one order: records by key, new records by key, then jobs by id. Takes skip locked jobs.
 
 CREATE FUNCTION ns.now() RETURNS bigint LANGUAGE sql
 AS 'SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint';
@@ -15,13 +15,29 @@ BEGIN
     INSERT INTO ns.deltas SELECT unnest(delta_states), unnest(delta_lanes), unnest(deltas);
 END $$;
 
+CREATE FUNCTION ns.create_records(keys text[], versions bigint[], "values" bytea[], dues bigint[]) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    created bigint;
+BEGIN
+    INSERT INTO ns.records (key, version, value, due)
+    SELECT unnest(keys), unnest(versions), unnest("values"), unnest(array_replace(dues, -1::bigint, NULL))
+    ON CONFLICT DO NOTHING;
+    GET DIAGNOSTICS created = ROW_COUNT;
+    IF created <> cardinality(keys) THEN
+        RAISE SQLSTATE 'FL002';
+    END IF;
+END $$;
+
 CREATE FUNCTION ns.apply(
     lease_key text, lock_keys text[], expect_keys text[], expect_versions bigint[],
-    put_keys text[], put_versions bigint[], put_values bytea[], put_dues bigint[], delete_keys text[],
+    put_keys text[], put_versions bigint[], put_values bytea[], put_dues bigint[],
+    new_keys text[], new_versions bigint[], new_values bytea[], new_dues bigint[], delete_keys text[],
     step_keys text[], steps bigint[], step_lows bigint[], step_highs bigint[],
     lock_ids bytea[], lock_versions integer[], remove_ids bytea[],
     move_ids bytea[], move_versions integer[], move_states integer[], move_ats bigint[], move_leases text[],
     move_lanes text[], move_ranks bigint[], move_details bytea[], move_results bytea[],
+    rewrite_ids bytea[], rewrite_payloads bytea[],
     ids bytea[], states integer[], ats bigint[], lanes text[], ranks bigint[], createds bigint[],
     add_details bytea[], payloads bytea[], delta_states integer[], delta_lanes text[], deltas bigint[]
 ) RETURNS text LANGUAGE plpgsql BY_INDEX AS $$
@@ -58,6 +74,9 @@ BEGIN
         DELETE FROM ns.records WHERE key = ANY (lock_keys) AND version = 0;
     END IF;
 
+    IF new_keys <> '{}' THEN
+        PERFORM ns.create_records(new_keys, new_versions, new_values, new_dues);
+    END IF;
     IF lock_ids <> '{}' THEN
         PERFORM FROM unnest(lock_ids, lock_versions) AS l (id, version)
         JOIN ns.jobs j ON j.id = l.id AND j.version = l.version FOR UPDATE OF j;
@@ -80,6 +99,10 @@ BEGIN
         IF matched <> cardinality(move_ids) THEN
             RAISE SQLSTATE 'FL002';
         END IF;
+    END IF;
+    IF rewrite_ids <> '{}' THEN
+        UPDATE ns.jobs j SET payload = r.payload FROM unnest(rewrite_ids, rewrite_payloads) AS r (id, payload)
+        WHERE j.id = r.id;
     END IF;
     PERFORM ns.add_jobs(
         ids, states, ats, lanes, ranks, createds, add_details, payloads, delta_states, delta_lanes, deltas

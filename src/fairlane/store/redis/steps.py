@@ -10,7 +10,7 @@ from msgspec import msgpack
 
 from fairlane.model.change import Change
 from fairlane.model.state import SCHEDULED, SUCCEEDED
-from fairlane.model.stored import StoredJob
+from fairlane.model.stored import Record, StoredJob
 
 uint64 = Struct("!Q")
 _encode = msgpack.Encoder().encode
@@ -27,6 +27,7 @@ def steps_of(change: Change) -> list[bytes]:
     read = change.jobs_read()
     step("expect_jobs", "jobs", [job.id for job in read] + [b"%d" % job.version for job in read])
     step("expect_absent", "jobs", [job.id for job in change.add])
+    step("expect_absent", "versions", [record.key.encode() for record in change.create])
     step("expect_records", "versions", _words(change.expect.items()))
     step("expect_numbers", "numbers", _words((s.key, s.low - s.by, s.high - s.by) for s in change.increment))
 
@@ -36,19 +37,18 @@ def steps_of(change: Change) -> list[bytes]:
     for key, entries in _index_entries(written).items():
         step("index", key, entries)
     step("HSET", "jobs", _pairs([job.id for job in written], [_head(job) for job in written]))
-    step("HSET", "payloads", _pairs([job.id for job in change.add], [job.payload for job in change.add]))
+    filled = change.add + [new for _, new in change.move if new.payload]
+    step("HSET", "payloads", _pairs([job.id for job in filled], [job.payload for job in filled]))
     step("HDEL", "results", [new.id for old, new in change.move if old.state == SUCCEEDED and not new.result])
     step("HSET", "results", [part for job in written if job.result for part in (job.id, job.result)])
     for key in ("jobs", "payloads", "results") if change.remove else ():
         step("HDEL", key, [job.id for job in change.remove])
     step("count", "", _words((state, lane, by) for (state, lane), by in change.counts_changed().items()))
 
-    if change.put or change.delete:
-        put = [record.key.encode() for record in change.put]
-        step(
-            "HSET", "records", _pairs(put, [_encode((r.key, r.version, r.value, r.due)) for r in change.put])
-        )
-        step("HSET", "versions", _pairs(put, [b"%d" % record.version for record in change.put]))
+    if (records := change.put + change.create) or change.delete:
+        put = [record.key.encode() for record in records]
+        step("HSET", "records", _pairs(put, [_encode((r.key, r.version, r.value, r.due)) for r in records]))
+        step("HSET", "versions", _pairs(put, [b"%d" % record.version for record in records]))
         step("index", "keys", put)
         deleted = [key.encode() for key in change.delete]
         for command, key in (
@@ -58,7 +58,7 @@ def steps_of(change: Change) -> list[bytes]:
             ("ZREM", "keys"),
         ):
             step(command, key, deleted)
-        for (command, kind), values in _due_entries(change).items():
+        for (command, kind), values in _due_entries(records, change.delete).items():
             step(command, f"due:{kind}", values)
     blanks = [(s.key.encode(), b"%d" % s.by, _encode((s.key, 1, b"", None))) for s in change.increment]
     step("increment", "numbers", [part for blank in blanks for part in blank])
@@ -86,9 +86,9 @@ def _index_entries(jobs: Iterable[StoredJob]) -> dict[str, list[bytes]]:
     return indexes
 
 
-def _due_entries(change: Change) -> dict[tuple[str, str], list[bytes]]:
+def _due_entries(records: list[Record], deleted: list[str]) -> dict[tuple[str, str], list[bytes]]:
     entries: dict[tuple[str, str], list[bytes]] = defaultdict(list)
-    for key, due in [(key, None) for key in change.delete] + [(put.key, put.due) for put in change.put]:
+    for key, due in [(key, None) for key in deleted] + [(put.key, put.due) for put in records]:
         kind = key.partition("/")[0]
         if due is None:
             entries["ZREM", kind].append(key.encode())

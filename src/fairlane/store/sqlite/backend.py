@@ -166,10 +166,10 @@ class SqliteBackend:
         for key, version in change.expect.items():
             if (self._record_state(connection, key) or (ABSENT,))[0] != version:
                 return False
-        if change.put:
-            connection.executemany(
-                sql["put"], [(put.key, put.version, put.value, put.due) for put in change.put]
-            )
+        for name, records in (("put", change.put), ("create", change.create)):
+            rows = [(record.key, record.version, bytearray(record.value), record.due) for record in records]
+            if rows and connection.executemany(sql[name], rows).rowcount != len(rows):
+                return False
         if change.delete:
             connection.executemany(sql["delete"], [(key,) for key in change.delete])
         return all(
@@ -219,6 +219,7 @@ class SqliteBackend:
         try:
             for name, rows in (
                 ("move", moves),
+                ("set_payload", [(new.payload, new.id) for _, new in change.move if new.payload]),
                 ("remove", removals),
                 ("add", additions),
             ):

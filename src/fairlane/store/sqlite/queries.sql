@@ -12,6 +12,9 @@ INSERT INTO "ns_jobs" VALUES (?, ?, '', 1, ?, ?, ?, ?, ?, ?, x'');
 -- name: move
 UPDATE "ns_jobs" SET state = ?, at = ?, lease = ?, version = version + 1, lane = ?, rank = ?, details = ?, result = ?
 WHERE id = ? AND version = ?;
+-- name: set_payload
+UPDATE "ns_jobs" SET payload = ? WHERE id = ?;
+
 -- name: remove
 DELETE FROM "ns_jobs" WHERE id = ? AND version = ?;
 -- name: has_version
@@ -73,6 +76,9 @@ SELECT version, number FROM "ns_records" WHERE key = ?;
 -- name: put
 INSERT INTO "ns_records" (key, version, value, due) VALUES (?, ?, ?, ?)
 ON CONFLICT DO UPDATE SET version = excluded.version, value = excluded.value, due = excluded.due;
+-- name: create
+INSERT INTO "ns_records" (key, version, value, due) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING;
+
 -- name: delete
 DELETE FROM "ns_records" WHERE key = ?;
 -- name: increment

@@ -14,8 +14,9 @@ from contextvars import Context
 from queue import Empty, SimpleQueue
 
 from fairlane import context
+from fairlane.engine.journal import Journal
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import NotInJob
+from fairlane.errors import InvalidOption, NotInJob
 from fairlane.model.attempt import UNSTARTED, Assignment, Ending
 from fairlane.model.details import Progress
 from fairlane.model.limits import Amounts, check_units
@@ -43,6 +44,8 @@ class Executor:
         self._held: dict[int, Assignment] = {}
         self._ended: deque[Ending] = deque()
         self._progress: dict[int, Progress] = {}
+        self._runtime = runtime
+        self._journals: dict[int, Journal] = {}
         self._unsent_progress: set[int] = set()
         self._bell: SimpleQueue[bool] = SimpleQueue()
         self._spends: deque[Spend] = deque()
@@ -83,12 +86,23 @@ class Executor:
             self._progress[job.ticket] = progress
             self._unsent_progress.add(job.ticket)
 
+    def journal(self, job: Assignment) -> Journal:
+        if self._held.get(job.ticket) is not job:
+            raise NotInJob("A durable call was made after its job had ended.")
+        return self._journals.get(job.ticket) or self._journals.setdefault(
+            job.ticket, Journal(self._runtime, job)
+        )
+
     def spend(self, job: Assignment, amounts: Amounts) -> Future[None]:
         recorded: Future[None] = Future()
         recorded.set_running_or_notify_cancel()
         limits = self._tasks[job.task].limits
         if limits and limits.units:
-            check_units(f"The spend of {job.task}", amounts, limits.units)
+            try:
+                check_units(f"The spend of {job.task}", amounts, limits.units)
+            except InvalidOption as error:
+                job.hopeless = error  # each retry would spend again
+                raise
             if self._held.get(job.ticket) is not job:
                 raise NotInJob("spend() was called after its job had ended.")
             self._unanswered[number := next(self._numbers)] = recorded
@@ -141,6 +155,8 @@ class Executor:
             report.endings = [self._ended.popleft() for _ in range(ended)]
             for ending in report.endings:
                 del self._held[ending.ticket]
+                if self._journals:
+                    self._journals.pop(ending.ticket, None)
                 if self._progress:
                     ending.progress = self._progress.pop(ending.ticket, None)
             if report.endings or report.progress or report.spends or report.excused:

@@ -11,14 +11,15 @@ from typing import Any
 
 from fairlane import context
 from fairlane.codec.signature import Arguments
-from fairlane.engine.enqueue import too_large
-from fairlane.errors import Fail, InvalidOption, PayloadTooLarge, Snooze
+from fairlane.engine.prepare import too_large
+from fairlane.errors import Fail, InvalidOption, Snooze
 from fairlane.model.attempt import (
     DOOMED,
     INTERRUPTED,
     RAISED,
     RETURNED,
     SNOOZED,
+    SUSPENDED,
     UNSTARTED,
     Assignment,
     Ending,
@@ -88,9 +89,7 @@ class Runner:
         try:
             result = task.codec.encode_result(value)
             if len(result) > self._max_payload:
-                raise PayloadTooLarge(
-                    too_large(f"The result of {task.name} takes", len(result), self._max_payload)
-                )
+                raise too_large(f"The result of {task.name} takes", len(result), self._max_payload)
         except BaseException as error:
             # The work is done, so a retry would only do it again.
             return _doomed(job, error)
@@ -101,6 +100,8 @@ class Runner:
             os._exit(0 if ending.error is None or ending.error.type == "SystemExit" else 1)
         if job.noticed_stop:  # it may have cut its work short
             ending.kind = INTERRUPTED
+        elif job.suspension:  # even if the job has swallowed the exception
+            ending = Ending(job.ticket, SUSPENDED, suspension=job.suspension)
         ending.started, ending.seconds = started, monotonic() - started
         self._begun[job.ticket] = OVER
         self._report(ending)
@@ -114,7 +115,7 @@ def _raised(job: Assignment, error: BaseException) -> Ending:
             return Ending(job.ticket, SNOOZED, snooze=seconds("Snooze's delay", vars(error).get("delay")))
         except InvalidOption as invalid:
             return _doomed(job, invalid)
-    kind = DOOMED if isinstance(error, Fail) else RAISED
+    kind = DOOMED if isinstance(error, Fail) or error is job.hopeless else RAISED
     return Ending(job.ticket, kind, error=Failure.of(error), lineage=lineage(type(error)))
 
 

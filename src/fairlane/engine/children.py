@@ -1,0 +1,76 @@
+"""`gather`: child jobs, as a graph whose end wakes their parent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import msgpack
+
+from fairlane.engine import backlog, layout, staging, workflows
+from fairlane.engine.additions import additions, pages
+from fairlane.engine.graph_view import View
+from fairlane.engine.journal import Journal
+from fairlane.errors import InvalidArguments, InvalidOption, InvalidWorkflow
+from fairlane.model.call import Call
+from fairlane.model.change import Verdict
+from fairlane.model.details import Cause, Wait
+from fairlane.model.graph import id_at, runs_of, stem_of
+from fairlane.model.journal import Gathering
+from fairlane.model.lane import Lane
+from fairlane.model.time import SECOND
+
+
+def gather(journal: Journal, name: str, calls: Iterable[Call[Any]]) -> list[Any]:
+    calls, store = list(calls), journal.store
+    with journal.lock:
+        entry, wait = journal.enter("gather", name), Wait("gather", name)
+        journal.reach(wait)
+        if entry not in journal.calls:
+            if not calls:
+                return []
+            _enqueue(journal, entry, name, calls)
+        gathering = msgpack.decode(journal.calls[entry], type=Gathering)
+        if gathering.revivals != journal.details.revivals:
+            workflows.retry(store, gathering.stem)
+            gathering.revivals = journal.details.revivals
+            journal.keep(entry, msgpack.encode(gathering))
+        bell, view, publishing = journal.bell(), View(store), staging.is_publishing(store)
+        standing = view.standing_of_all(gathering.stem, runs_of(set(gathering.positions)))
+        if standing is False:
+            journal.suspend(wait, bell)
+        if isinstance(standing, Cause):
+            if publishing and not store.get([standing.job]):  # the run that enqueued them died halfway
+                journal.suspend(Wait("sleep", name, until=store.now() + SECOND))
+            raise journal.hopeless(workflows.error_for(store, standing))
+        ids = [id_at(gathering.stem, index) for index in gathering.positions]
+        children, registry = view.jobs(set(ids), result=True), journal.runtime.registry
+        codecs = {
+            lane: registry.codec_of(Lane.parse(lane).task) for lane in {j.lane for j in children.values()}
+        }
+        return [codecs[children[id].lane].decode_result(children[id].result) for id in ids]
+
+
+def _enqueue(journal: Journal, entry: str, name: str, calls: list[Call[Any]]) -> None:
+    """The children commit with the entry that names them."""
+    runtime, store = journal.runtime, journal.store
+    try:
+        draft, positions = layout.gathering(name, journal.job.id, calls, runtime.max_payload)
+    except (InvalidArguments, InvalidOption, InvalidWorkflow) as error:
+        raise journal.hopeless(error) from None
+    if refusal := backlog.refusals(store, runtime.link.backlog_caps, [draft.lanes])[0]:
+        raise refusal
+    value = msgpack.encode(
+        Gathering(stem_of(draft.ids[0]), len(draft.ids), positions, journal.details.revivals)
+    )
+    guard, now = journal.fenced(journal.entry_change(entry, value)), store.clock.sync()
+    if draft.is_large():
+        enqueued = staging.commit(store, list(pages(draft, now)), guard)
+    else:
+        # A commit whose reply was lost conflicts with itself when it is sent again.
+        enqueued = store.apply(additions(draft, now, now).include(guard)) is Verdict.APPLIED or bool(
+            store.get(draft.ids[:1])
+        )
+    if not enqueued:
+        journal.stop()
+    journal.calls[entry] = value

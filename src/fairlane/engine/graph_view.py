@@ -1,0 +1,134 @@
+"""A graph's jobs and joins as they will be once a commit that is being put together is applied."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import msgpack
+
+from fairlane.codec import template
+from fairlane.engine import keys
+from fairlane.model.change import Change
+from fairlane.model.details import Cause, Failure
+from fairlane.model.graph import JOINS, Join, Runs, id_at, index_of, indexes_in
+from fairlane.model.ids import id_text
+from fairlane.model.state import SUCCEEDED
+from fairlane.model.stored import Record, StoredJob
+from fairlane.rules.endings import Next
+from fairlane.rules.graphs import Standing, standing_of_job, standing_of_join
+from fairlane.store import Store
+from fairlane.store.front import PAGE
+
+MOST_GATHERED = 256 * 2**20
+"""The most bytes that the results of a job's inputs may take."""
+
+_decode_join = msgpack.Decoder(Join).decode
+
+
+class View:
+    """What the commit does not write is read afresh each time."""
+
+    def __init__(self, store: Store, known: Mapping[bytes, StoredJob] = {}) -> None:
+        """`known` jobs are written by another part of the same commit, and have their results."""
+        self._store, self._known = store, known
+        self._moves: dict[bytes, tuple[StoredJob, StoredJob | None]] = {}
+        self._joins: dict[bytes, tuple[Record, Join]] = {}
+
+    def jobs(self, ids: Iterable[bytes], *, result: bool = False) -> dict[bytes, StoredJob]:
+        jobs, unknown = {}, []
+        for id in ids:
+            if job := self._moves[id][1] if id in self._moves else self._known.get(id):
+                jobs[id] = job
+            elif id not in self._moves:
+                unknown.append(id)
+        for first in range(0, len(unknown), 5 * PAGE):
+            jobs |= self._store.get(unknown[first : first + 5 * PAGE], result=result)
+        return jobs
+
+    def joins(self, ids: Sequence[bytes]) -> dict[bytes, Join]:
+        records = self._store.read(keys.gate(id) for id in ids if id not in self._joins)
+        stored = {id: _decode_join(records[key].value) for id in ids if (key := keys.gate(id)) in records}
+        return stored | {id: self._joins[id][1] for id in ids if id in self._joins}
+
+    def standings(self, ids: Iterable[bytes]) -> dict[bytes, Standing]:
+        of_jobs, of_joins = _by_kind(ids)
+        jobs, joins = self.jobs(of_jobs), self.joins(of_joins)
+        return {id: standing_of_job(id, jobs.get(id)) for id in of_jobs} | {
+            id: standing_of_join(id, joins.get(id)) for id in of_joins
+        }
+
+    def standing_of_all(self, relative: bytes, inputs: Runs) -> Standing:
+        # From the end, as retries go from the start: while one is under way, the first page settles it.
+        indexes, complete = list(indexes_in(inputs))[::-1], True
+        for first in range(0, len(indexes), PAGE):
+            page = [id_at(relative, index) for index in indexes[first : first + PAGE]]
+            for standing in self.standings(page).values():
+                if isinstance(standing, Cause):
+                    return standing
+                complete &= standing
+        return complete
+
+    def move(self, job: StoredJob, to: Next, details: bytes, payload: bytes) -> None:
+        self._moves[job.id] = self._as_read(job).moved(
+            to.state, to.at, rank=to.rank, details=details, payload=payload
+        )
+
+    def drop(self, job: StoredJob) -> None:
+        self._moves[job.id] = self._as_read(job), None
+
+    def open_join(self, id: bytes, record: Record | None) -> Join | None:
+        """The join, to be edited in place, unless it is won or gone."""
+        if id not in self._joins and record and not (join := _decode_join(record.value)).is_won:
+            self._joins[id] = record, join
+        return self._joins[id][1] if id in self._joins and not self._joins[id][1].is_won else None
+
+    def change(self) -> Change:
+        change = Change(
+            move=[(before, after) for before, after in self._moves.values() if after],
+            remove=[before for before, after in self._moves.values() if not after],
+        )
+        for record, join in self._joins.values():
+            change.swap(record, Record.new(record.key, msgpack.encode(join)))
+        return change
+
+    def _as_read(self, job: StoredJob) -> StoredJob:
+        return self._moves[job.id][0] if job.id in self._moves else job
+
+
+class Results:
+    """The encoded results of some jobs and joins."""
+
+    def __init__(self, view: View, ids: Iterable[bytes]) -> None:
+        of_jobs, of_joins = _by_kind(ids)
+        self._winners = {
+            id: [id_at(id, i) for i in join.winners] for id, join in view.joins(of_joins).items()
+        }
+        winners = [id for each in self._winners.values() for id in each]
+        self._jobs = view.jobs({*of_jobs, *winners}, result=True)
+
+    def fill(self, job_id: bytes, payload: bytes) -> bytes | Cause:
+        """The job's arguments, with results for its placeholders, or why it cannot have them."""
+        size = 0
+
+        def result(id: bytes) -> bytes:
+            nonlocal size
+            if id in self._winners:
+                return template.array(list(map(result, self._winners[id])))
+            if (job := self._jobs.get(id)) is None or job.state != SUCCEEDED:
+                raise LookupError(f"the result of job {id_text(id)} was deleted")
+            if (size := size + len(job.result)) > MOST_GATHERED:
+                raise LookupError(f"the inputs of job {id_text(job_id)} take over {MOST_GATHERED >> 20} MiB")
+            return job.result or template.NIL
+
+        try:
+            return template.fill(payload, lambda index: result(id_at(job_id, index)))
+        except LookupError as error:
+            return Cause(job_id, str(error), Failure("InvalidWorkflow", str(error)))
+
+
+def _by_kind(ids: Iterable[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """Those of jobs, and those of joins."""
+    kinds: tuple[list[bytes], list[bytes]] = [], []
+    for id in ids:
+        kinds[index_of(id) >= JOINS].append(id)
+    return kinds

@@ -1,0 +1,116 @@
+"""A running job's journal: what its durable calls have done. Only its current attempt can write it."""
+
+from __future__ import annotations
+
+import threading
+from functools import cached_property
+from typing import NoReturn, TypeVar
+
+from fairlane.engine import keys
+from fairlane.engine.runtime import Runtime
+from fairlane.errors import InvalidWorkflow, Suspended
+from fairlane.model.attempt import Assignment, Suspension
+from fairlane.model.change import Change, Verdict
+from fairlane.model.details import Details, Wait
+from fairlane.model.lane import check_name, escape
+from fairlane.model.state import RUNNING
+from fairlane.model.stored import ABSENT, Record, StoredJob
+
+E = TypeVar("E", bound=BaseException)
+
+
+class Journal:
+    """Made for one run. It reads nothing until it must."""
+
+    def __init__(self, runtime: Runtime, job: Assignment) -> None:
+        self.runtime, self.store, self.job = runtime, runtime.store, job
+        self.lock = threading.RLock()
+        self.uses: dict[str, int] = {}
+        """How often each signal's name has been received, and each step has failed, in this run."""
+        self.stream: tuple[int, int] | None = None
+        self._names: set[str] = set()
+        self._has_head = False
+        self._caught_up = False
+
+    @cached_property
+    def details(self) -> Details:
+        stored = self.store.get([self.job.id]).get(self.job.id)
+        if not stored or stored.version != self.job.version:
+            self.stop()
+        return Details.decode(stored.details)
+
+    @cached_property
+    def calls(self) -> dict[str, bytes]:
+        prefix = keys.durable(self.job.id, "call")
+        return {record.key.removeprefix(prefix): record.value for record in self.store.list_records(prefix)}
+
+    @property
+    def is_replaying(self) -> bool:
+        """Whether the run has yet to reach the call at which the last one was suspended."""
+        return not self._caught_up and self.details.wait is not None
+
+    def enter(self, kind: str, name: object, *, once: bool = True) -> str:
+        """Begin a durable call. Returns the name of its entry."""
+        if self.job.suspension:
+            raise Suspended
+        if self.job.stopped:
+            self.stop()
+        name = check_name(f"The name of a {kind}", name)
+        if kind != "step" and self.runtime.registry.tasks[self.job.task].policy.at_most_once:
+            raise self.hopeless(
+                InvalidWorkflow(
+                    f"{self.job.task} is at_most_once, so it cannot {kind}: it would start again."
+                )
+            )
+        if once and name in self._names:
+            advice = f'Give each call its own, as in f"{name}-{{index}}".'
+            raise self.hopeless(InvalidWorkflow(f'The step name "{name}" is used twice in one job. {advice}'))
+        if once:
+            self._names.add(name)
+        return f"{kind}/{escape(name)}"
+
+    def free_name(self, name: str) -> None:
+        self._names.discard(name)
+
+    def reach(self, wait: Wait | None) -> None:
+        """The run has come to this call, or with None to one that no run has finished."""
+        if self.is_replaying and (last := self.details.wait):
+            self._caught_up = not wait or (wait.kind, wait.name, wait.nth) == (last.kind, last.name, last.nth)
+
+    def keep(self, entry: str, value: bytes) -> None:
+        self.commit(self.entry_change(entry, value))
+        self.calls[entry] = value
+
+    def entry_change(self, entry: str, value: bytes) -> Change:
+        return Change(put=[Record.new(keys.durable(self.job.id, "call") + entry, value)])
+
+    def fenced(self, change: Change) -> Change:
+        change.expect_jobs.append(StoredJob(RUNNING, 0, "", self.job.version, self.job.id, "", 0, 0, b""))
+        if not self._has_head:
+            change.put.append(Record.new(keys.journal(self.job.id), due=self.store.now()))
+        return change
+
+    def commit(self, change: Change) -> None:
+        """The change must be safe to repeat."""
+        if self.store.apply(self.fenced(change)) is not Verdict.APPLIED:
+            self.stop()
+        self._has_head = True
+
+    def bell(self) -> int:
+        """To be read before looking for what the job would wait for."""
+        head = self.store.read([keys.journal(self.job.id)]).get(keys.journal(self.job.id))
+        return head.version if head else ABSENT
+
+    def suspend(self, wait: Wait, bell: int = ABSENT) -> NoReturn:
+        self.job.suspension = self.job.suspension or Suspension(wait, bell)
+        raise Suspended
+
+    def stop(self) -> NoReturn:
+        """The attempt has been cancelled or overtaken."""
+        self.job.noticed_stop = True
+        raise Suspended
+
+    def hopeless(self, error: E) -> E:
+        """If the job lets this error out, it fails without a retry, which would only raise it again."""
+        self.job.hopeless = error
+        return error
