@@ -3,7 +3,8 @@
 import pytest
 
 from fairlane import Retry, current
-from fairlane.engine import enqueue
+from fairlane.engine import additions
+from fairlane.model import draft
 from tests.waiting import until
 
 
@@ -40,7 +41,8 @@ def lost(app, store, monkeypatch):
 
 
 def test_an_enqueue_makes_each_job_once(app, monkeypatch):
-    monkeypatch.setattr(enqueue, "MOST_JOBS", 8)
+    for module in (draft, additions):
+        monkeypatch.setattr(module, "MOST_JOBS", 8)
     task = app.task(lambda: None, name="noop")
     task.enqueue()
     app.enqueue_many([task.bind()] * 3)

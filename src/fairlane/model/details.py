@@ -134,7 +134,9 @@ class Details(Struct, omit_defaults=True, gc=False):
 
     def encode(self) -> bytes:
         encoded = _encode(self)
-        return b"" if encoded == b"\x80" else encoded
+        # msgspec gives a struct of this many fields a long map header, however few of them it writes.
+        fields = encoded[2]
+        return encoded if fields > 15 else bytes([0x80 | fields]) + encoded[3:] if fields else b""
 
     @staticmethod
     def decode(data: bytes) -> Details:
