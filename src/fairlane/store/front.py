@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, Protocol, TypeVar
 
 from fairlane.errors import LeaseEnded, StoreError, StoreUnavailable, UnsupportedFormat
 from fairlane.model.change import Change, Verdict
@@ -22,6 +22,10 @@ T = TypeVar("T")
 PAGE = 1000
 
 
+class Closeable(Protocol):
+    def close(self) -> None: ...
+
+
 class Store:
     """One namespace of one store. Connects, and creates the schema, at first use.
 
@@ -36,19 +40,23 @@ class Store:
         self.now = self.clock.now
         self.announcer = Announcer(self.backend)
         self.namespace = namespace
+        self.joiner: Closeable | None = None
+        """What `store.joined` keeps between enqueues in callers' transactions."""
         self._opened = False
 
     def open(self) -> None:
         """Reach the store and check its format."""
         if self._opened:
             return
-        found = self._repeat("open the store", self.backend.migrate)
+        self.check_format(self._repeat("open the store", self.backend.migrate))
+        self._opened = True
+
+    def check_format(self, found: int) -> None:
         if found > FORMAT:
             raise UnsupportedFormat(
                 f'Namespace "{self.namespace}" at {self.url} has format {found}, and this Fairlane knows '
                 f"formats up to {FORMAT}. Upgrade Fairlane."
             )
-        self._opened = True
 
     def apply(self, change: Change) -> Verdict:
         """Commit one change."""
@@ -136,6 +144,9 @@ class Store:
         self._call("tidy", self.backend.tidy)
 
     def close(self) -> None:
+        joiner, self.joiner = self.joiner, None
+        if joiner:
+            joiner.close()
         self.announcer.flush()
         self.backend.close()
 

@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from itertools import starmap
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,13 @@ from fairlane.model.change import Change, Verdict
 from fairlane.model.state import RUNNING
 from fairlane.model.stored import Record, StoredJob
 from fairlane.store.contract import FORMAT, MAX_TAKE_BYTES, Head, Position, Promoted, Taken, Want
+from fairlane.store.postgres import changes
+from fairlane.store.postgres import parameters as binary
 from fairlane.store.postgres.connections import Connection, Server
 from fairlane.store.postgres.parameters import bigint, bigints, byteas, integer, integers, texts
 from fairlane.store.url import StoreUrl
 
 _HERE = Path(__file__).parent
-_by_id, _by_key = attrgetter("id"), attrgetter("key")
 # A queue's statistics are always stale, so its plans must not depend on them.
 _BY_INDEX = (
     "SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off "
@@ -40,8 +40,8 @@ def open_backend(url: StoreUrl, namespace: str) -> PostgresBackend:
 
 class PostgresBackend:
     def __init__(self, url: StoreUrl, namespace: str) -> None:
-        self._server = Server(url)
-        self._schema = "fairlane" if namespace == "default" else f"fairlane_{namespace}"
+        self.server = Server(url)
+        self.schema = "fairlane" if namespace == "default" else f"fairlane_{namespace}"
         # A channel's name is limited to 63 bytes.
         self._channel = f"fairlane_{hashlib.sha256(namespace.encode()).hexdigest()[:16]}_"
         self._statements: dict[str, bytes] = {}
@@ -52,38 +52,38 @@ class PostgresBackend:
         return isinstance(error, OSError) or None
 
     def migrate(self) -> int:
-        schema = f'"{self._schema}"'
-        if not self._server.call(b"SELECT to_regclass($1) IS NOT NULL", [f"{schema}.format".encode()])[0][0]:
+        schema = f'"{self.schema}"'
+        if not self.server.call(b"SELECT to_regclass($1) IS NOT NULL", [f"{schema}.format".encode()])[0][0]:
             source = "".join(
                 (_HERE / f"{part}.sql").read_text("utf-8") for part in ("schema", "writes", "reads")
             )
             source = re.sub(r"\bns\.", f"{schema}.", source).replace("BY_INDEX", _BY_INDEX)
-            with closing(self._server.connect()) as connection:
+            with closing(self.server.connect()) as connection:
                 # Creating a schema that exists is refused to a role that may not create schemas.
                 connection.run_script(f"""
                     SELECT pg_advisory_xact_lock(hashtext('{schema}'));
                     DO $create$ BEGIN
-                        IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '{self._schema}') THEN
+                        IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '{self.schema}') THEN
                             CREATE SCHEMA {schema};
                         END IF;
                         IF NOT EXISTS (
-                            SELECT FROM pg_tables WHERE schemaname = '{self._schema}' AND tablename = 'format'
+                            SELECT FROM pg_tables WHERE schemaname = '{self.schema}' AND tablename = 'format'
                         ) THEN
                             EXECUTE $source$ {source} $source$;
                             INSERT INTO {schema}.format VALUES ({FORMAT});
                         END IF;
                     END $create$
                 """)
-        return int(self._server.call(f"SELECT version FROM {schema}.format".encode(), [])[0][0])
+        return int(self.server.call(f"SELECT version FROM {schema}.format".encode(), [])[0][0])
 
     def now(self) -> int:
         return int(self._call("now")[0][0])
 
     def apply(self, change: Change) -> Verdict:
-        if change != Change(add=change.add, news=change.news):
-            return Verdict(self._call("apply", *_records(change), *_moves(change), *_additions(change))[0][0])
+        if not changes.only_adds(change):
+            return Verdict(self._call("apply", *changes.apply_arguments(change, binary))[0][0])
         try:
-            self._call("add_jobs", *_additions(change))
+            self._call("add_jobs", *changes.add_jobs_arguments(change, binary))
         except psycopg.errors.UniqueViolation:
             return Verdict.CONFLICT
         return Verdict.APPLIED
@@ -152,22 +152,22 @@ class PostgresBackend:
         ]
 
     def publish(self, topic: str, message: str) -> None:
-        self._server.call(b"SELECT pg_notify($1, $2)", [(self._channel + topic).encode(), message.encode()])
+        self.server.call(b"SELECT pg_notify($1, $2)", [(self._channel + topic).encode(), message.encode()])
 
     def subscribe(self, topics: Sequence[str]) -> _Notifications:
-        return _Notifications(self._server.connect(), self._channel, topics)
+        return _Notifications(self.server.connect(), self._channel, topics)
 
     def tidy(self) -> None:
         self._call("tidy")
 
     def close(self) -> None:
-        self._server.close()
+        self.server.close()
 
     def _call(self, function: str, *parameters: bytes) -> list[Any]:
         if function not in self._statements:
             places = ",".join(f"${number + 1}" for number in range(len(parameters)))
-            self._statements[function] = f'SELECT * FROM "{self._schema}".{function}({places})'.encode()
-        return self._server.call(self._statements[function], parameters)
+            self._statements[function] = f'SELECT * FROM "{self.schema}".{function}({places})'.encode()
+        return self.server.call(self._statements[function], parameters)
 
 
 class _Notifications:
@@ -188,75 +188,3 @@ class _Notifications:
 def _plan(plan: Sequence[Want]) -> list[bytes]:
     lanes, jobs, floors = zip(*plan, strict=True)
     return [texts(lanes), integers(jobs), bigints(floors), bigint(MAX_TAKE_BYTES)]
-
-
-def _records(change: Change) -> list[bytes]:
-    locked = change.records_written() | change.expect.keys()
-    # Whoever ends a lease then moves its running jobs, by version. So a change that only moves running
-    # jobs is ordered against that already, and need not queue behind the worker's takes for the lease.
-    makes = change.add or change.create
-    if change.lease and (locked or makes or any(old.state != RUNNING for old in change.jobs_read())):
-        locked.add(change.lease)
-    steps = change.increment
-    return [
-        change.lease.encode(),
-        texts(sorted(locked)),
-        texts(list(change.expect)),
-        bigints(list(change.expect.values())),
-        *_columns(change.put),
-        *_columns(sorted(change.create, key=_by_key)),
-        texts(change.delete),
-        texts([step.key for step in steps]),
-        bigints([step.by for step in steps]),
-        bigints([step.low for step in steps]),
-        bigints([step.high for step in steps]),
-    ]
-
-
-def _columns(records: Sequence[Record]) -> list[bytes]:
-    return [
-        texts([record.key for record in records]),
-        bigints([record.version for record in records]),
-        byteas([record.value for record in records]),
-        bigints([-1 if record.due is None else record.due for record in records]),
-    ]
-
-
-def _moves(change: Change) -> list[bytes]:
-    # When there are only moves, the update takes the locks itself.
-    locked = sorted(change.jobs_read(), key=_by_id) if change.remove or change.expect_jobs else []
-    moved = sorted([new for _, new in change.move], key=_by_id)
-    rewritten = [job for job in moved if job.payload]
-    return [
-        byteas([job.id for job in locked]),
-        integers([job.version for job in locked]),
-        byteas([job.id for job in change.remove]),
-        byteas([job.id for job in moved]),
-        integers([job.version - 1 for job in moved]),
-        integers([job.state for job in moved]),
-        bigints([job.at for job in moved]),
-        texts([job.lease for job in moved]),
-        texts([job.lane for job in moved]),
-        bigints([job.rank for job in moved]),
-        byteas([job.details for job in moved]),
-        byteas([job.result for job in moved]),
-        byteas([job.id for job in rewritten]),
-        byteas([job.payload for job in rewritten]),
-    ]
-
-
-def _additions(change: Change) -> list[bytes]:
-    added, deltas = change.add, change.counts_changed()
-    return [
-        byteas([job.id for job in added]),
-        integers([job.state for job in added]),
-        bigints([job.at for job in added]),
-        texts([job.lane for job in added]),
-        bigints([job.rank for job in added]),
-        bigints([job.created for job in added]),
-        byteas([job.details for job in added]),
-        byteas([job.payload for job in added]),
-        integers([state for state, _ in deltas]),
-        texts([lane for _, lane in deltas]),
-        bigints(list(deltas.values())),
-    ]

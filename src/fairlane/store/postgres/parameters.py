@@ -10,6 +10,10 @@ integer = Struct("!i").pack
 bigint = Struct("!q").pack
 
 
+def text(value: str) -> bytes:
+    return value.encode()
+
+
 def integers(values: Sequence[int]) -> bytes:
     return _numbers(_INTEGER, "i", 4, values)
 
@@ -29,7 +33,7 @@ def texts(values: Sequence[str]) -> bytes:
     if not values:
         return _header(_TEXT, values)
     # A batch repeats a few lanes many times over.
-    framed = {text: integer(len(encoded := text.encode())) + encoded for text in set(values)}
+    framed = {value: integer(len(encoded := value.encode())) + encoded for value in set(values)}
     return _header(_TEXT, values) + b"".join(map(framed.__getitem__, values))
 
 

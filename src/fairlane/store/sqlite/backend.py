@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -52,14 +53,30 @@ class SqliteBackend:
             return None
         return is_busy(error) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_CANTOPEN
 
+    def on(self, database: Database) -> SqliteBackend:
+        """The same namespace, through other connections."""
+        other = copy(self)
+        other._database = database
+        return other
+
     def migrate(self) -> int:
-        if not self._query("has_schema"):
-            with self._database.writing() as connection:
-                if not connection.execute(self._sql["has_schema"]).fetchall():
-                    for statement in self._source("schema.sql").split(";"):
-                        connection.execute(statement)
-                    connection.execute(self._sql["set_format"], (FORMAT,))
-        return int(self._query("format")[0][0])
+        if self._query("has_schema") and (found := self._query("format")):
+            return int(found[0][0])
+        with self._database.writing() as connection:
+            connection.execute(self._sql["create_format"])
+            return self.complete_schema(connection)
+
+    def complete_schema(self, connection: sqlite3.Connection) -> int:
+        """With the write lock held, make the other tables if the format's is empty. Returns the format."""
+        if found := connection.execute(self._sql["format"]).fetchall():
+            return int(found[0][0])
+        for statement in self._source("schema.sql").split(";"):
+            connection.execute(statement)
+        connection.execute(self._sql["set_format"], (FORMAT,))
+        return FORMAT
+
+    def statement(self, name: str) -> str:
+        return self._sql[name]
 
     def now(self) -> int:
         return time.time_ns() // 1000

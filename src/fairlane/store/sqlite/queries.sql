@@ -2,6 +2,10 @@
 
 -- name: has_schema
 SELECT 1 FROM sqlite_master WHERE name = 'ns_format';
+-- name: create_format
+CREATE TABLE IF NOT EXISTS "ns_format" (version INTEGER NOT NULL);
+-- name: take_write_lock
+UPDATE "ns_format" SET version = version WHERE 0;
 -- name: format
 SELECT version FROM "ns_format";
 -- name: set_format

@@ -1,6 +1,4 @@
--- Format 1. `ns_` stands for the namespace's prefix.
-
-CREATE TABLE "ns_format" (version INTEGER NOT NULL);
+-- Format 1. `ns_` stands for the namespace's prefix. Its format's table is made first, in queries.sql.
 
 CREATE TABLE "ns_jobs" (
     state INTEGER NOT NULL,
