@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from fairlane import context
 from fairlane.engine import enqueue
+from fairlane.engine.controls import BacklogCaps
 from fairlane.engine.prepare import check_fits_one_commit, prepare, refuse_options
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import InvalidOption
@@ -34,9 +35,10 @@ def submit(runtime: Runtime, calls: Iterable[Call[R]], connection: Any = None) -
 async def asubmit(runtime: Runtime, call: Call[R]) -> Job[R]:
     import asyncio
 
-    if call.options.connection is not None:
-        return (await asubmit_many(runtime, [call], None))[0]
-    draft, _ = _prepare(runtime, [call], None)
+    draft, connection = _prepare(runtime, [call], None)
+    if connection is not None:
+        await _ajoin(runtime, draft, connection)
+        return _handles(runtime, draft)[0]
     await runtime.link.merger.submit(draft, asyncio.get_running_loop())
     return Job(runtime, draft.ids[0], call.options.codec, not draft.existing)
 
@@ -46,19 +48,23 @@ async def asubmit_many(runtime: Runtime, calls: Iterable[Call[R]], connection: A
     if connection is None:
         await twin(write)(runtime, draft)
     else:
-        from fairlane.store.joined import awithin
-
-        await awithin(runtime.store, connection, partial(write, runtime, draft))
+        await _ajoin(runtime, draft, connection)
     return _handles(runtime, draft)
 
 
 def write(runtime: Runtime, draft: Draft[JobOptions], transaction: Store | None = None) -> None:
     """`transaction` is the store as the caller's connection sees it."""
     link = runtime.link
-    if refusal := enqueue.write(
-        transaction or link.store, link.backlog_caps, [draft], may_stage=not transaction
-    )[0]:
+    # On SQLite, a connection of our own could wait for the lock that the caller holds.
+    caps = BacklogCaps(transaction) if transaction and transaction.url.is_sqlite else link.backlog_caps
+    if refusal := enqueue.write(transaction or link.store, caps, [draft], may_stage=not transaction)[0]:
         raise refusal
+
+
+async def _ajoin(runtime: Runtime, draft: Draft[JobOptions], connection: Any) -> None:
+    from fairlane.store.joined import awithin
+
+    await awithin(runtime.store, connection, partial(write, runtime, draft))
 
 
 def _prepare(runtime: Runtime, calls: Iterable[Call[Any]], connection: Any) -> tuple[Draft[JobOptions], Any]:
