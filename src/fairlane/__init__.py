@@ -1,7 +1,6 @@
 """A durable job queue that is fair to tenants, on SQLite, PostgreSQL or Redis."""
 
 from fairlane.app import App
-from fairlane.controls import GroupInfo
 from fairlane.errors import (
     BacklogFull,
     DuplicateJob,
@@ -48,6 +47,7 @@ from fairlane.model.info import Attempt, JobInfo
 from fairlane.model.journal import Event
 from fairlane.model.limits import Arg, Budget, Quota
 from fairlane.model.options import Priority, Retention, Retry
+from fairlane.model.overview import GroupInfo, Page
 from fairlane.model.schedule import ScheduleInfo, TickInfo
 from fairlane.model.state import State
 from fairlane.model.workflow_info import NodeInfo, WorkflowInfo, WorkflowSummary
@@ -86,6 +86,7 @@ __all__ = [
     "NodeInfo",
     "NotInJob",
     "OnDuplicate",
+    "Page",
     "PayloadTooLarge",
     "PlaceholderUsed",
     "Priority",

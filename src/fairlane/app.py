@@ -6,9 +6,10 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
 
-from fairlane.controls import Groups, Switches
+from fairlane.controls import Groups, Queues, Tasks
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import InvalidArguments
+from fairlane.fleet import Stats, Workers
 from fairlane.job import Job, find_job
 from fairlane.jobs import Jobs
 from fairlane.limits import Limits
@@ -16,10 +17,12 @@ from fairlane.model.call import Call, Using
 from fairlane.model.lane import check_names
 from fairlane.model.limits import Budget, Quota
 from fairlane.model.options import Retention, Retry, whole_number
+from fairlane.model.overview import Finding
 from fairlane.model.time import Duration
 from fairlane.registry import Registry
 from fairlane.rules.task_limits import Cost
 from fairlane.schedules import ScheduleOptions, Schedules, declare
+from fairlane.store.contract import FORMAT
 from fairlane.store.url import check_namespace
 from fairlane.submit import asubmit, asubmit_many, submit
 from fairlane.task import Task
@@ -84,12 +87,14 @@ class App:
             retention if isinstance(retention, Retention) else Retention(retention, retention),
         )
         self.jobs = Jobs(self._runtime)
-        self.queues = Switches(self._runtime, "queue")
-        self.tasks = Switches(self._runtime, "task")
+        self.queues = Queues(self._runtime)
+        self.tasks = Tasks(self._runtime)
         self.groups = Groups(self._runtime)
         self.limits = Limits(self._runtime)
         self.schedules = Schedules(self._runtime)
         self.workflows = Workflows(self._runtime)
+        self.workers = Workers(self._runtime)
+        self.stats = Stats(self._runtime)
 
     @overload
     def task(
@@ -169,6 +174,29 @@ class App:
         from fairlane.worker.handle import Worker
 
         return Worker(self._runtime, options)
+
+    def check(self) -> list[Finding]:
+        """What `fairlane doctor` reports. An unreachable store is a finding, not an error."""
+        from fairlane.engine.checkup import findings
+
+        return list(findings(self._runtime))
+
+    def migrate(self) -> int:
+        """Create the store's schema now, which first use would otherwise do. Returns its format version."""
+        self._runtime.store.open()
+        return FORMAT
+
+    acheck = twin(check)
+    amigrate = twin(migrate)
+
+    @property
+    def url(self) -> str:
+        """The store's, without its password."""
+        return str(self._runtime.store.url)
+
+    @property
+    def namespace(self) -> str:
+        return self._runtime.namespace
 
     def close(self) -> None:
         """Close this process's connections. The next use opens new ones."""

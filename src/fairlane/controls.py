@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 
 from msgspec.structs import asdict, replace
 
-from fairlane.engine import controls
+from fairlane.engine import census, controls, stats
+from fairlane.engine.intake import Intake
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import InvalidOption, suggestion
 from fairlane.model.lane import check_name
 from fairlane.model.limits import check_amount
 from fairlane.model.options import whole_number
+from fairlane.model.overview import GroupInfo, GroupLoad, Page, QueueInfo, TaskInfo
 from fairlane.twin import twin
 
 
@@ -44,19 +45,37 @@ class Switches:
         controls.update(self._runtime.store, self._scope, name, lambda control: replace(control, **fields))
 
 
+class Queues(Switches):
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime, "queue")
+
+    def list(self) -> Sequence[QueueInfo]:
+        """Those that have jobs, are paused, or belong to a known task."""
+        return census.queues(self._runtime.store, self._runtime.registry)
+
+    alist = twin(list)
+
+
+class Tasks(Switches):
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime, "task")
+
+    def list(self) -> Sequence[TaskInfo]:
+        """Those that have jobs, are paused, are defined here, or that a worker has had."""
+        return census.tasks(self._runtime.store, self._runtime.registry)
+
+    def intake(self, name: str, *, allow_unknown: bool = False) -> Intake:
+        """What makes calls of this task from JSON values or text, for `app.enqueue_many`."""
+        return Intake(self._runtime, name, allow_unknown=allow_unknown)
+
+    alist = twin(list)
+    aintake = twin(intake)
+
+
 class GroupOptions(TypedDict, total=False):
     """What is left out stays as it is. None restores the default."""
 
     weight: float | None
-    concurrency: int | None
-    max_backlog: int | None
-
-
-@dataclass(frozen=True)
-class GroupInfo:
-    name: str
-    paused: bool
-    weight: float
     concurrency: int | None
     max_backlog: int | None
 
@@ -84,7 +103,24 @@ class Groups(Switches):
             for name, each in controls.read_all(self._runtime.store, "group").items()
         ]
 
+    def page(self, *, after: str | None = None, limit: int = 50) -> Page[GroupLoad]:
+        """The groups that have jobs or settings, by name. Each page costs the same."""
+        cursor = check_name("group", after) if after else None
+        names = census.group_names(self._runtime.store, cursor, whole_number("limit", limit, most=1000) + 1)
+        return Page([*self.load(names[:limit])], names[limit - 1] if len(names) > limit else None)
+
+    def load(self, names: Iterable[str] | None = None) -> Sequence[GroupLoad]:
+        """These groups' jobs and shares of worker time. By default, those of the last hour's 20 busiest."""
+        store = self._runtime.store
+        shares = stats.activity(store, "hour").shares
+        names = [*shares][:20] if names is None else [check_name("group", name) for name in names]
+        settings = controls.read(store, "group", names)
+        counts = census.counts_by(lambda total: total.group, store.totals(names), names)
+        return [GroupLoad(n, **asdict(settings[n]), counts=counts[n], share=shares.get(n, 0)) for n in names]
+
     aset = twin(set)
+    apage = twin(page)
+    aload = twin(load)
     aget = twin(get)
     alist = twin(list)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from msgspec.structs import replace
 
@@ -27,6 +27,7 @@ from fairlane.model.limits import (
     check_units,
 )
 from fairlane.model.options import whole_number
+from fairlane.model.overview import Page
 from fairlane.model.time import Duration, instant, seconds, to_datetime
 from fairlane.rules.grants import Account
 from fairlane.rules.limits import Book
@@ -57,6 +58,21 @@ class Usage:
     resets_at: datetime | None
     """When the budget's period ends, or when all that a rate has counted will have left its window."""
     paused: bool
+
+
+@dataclass(frozen=True)
+class LimitInfo:
+    name: str
+    kind: Literal["quota", "budget"]
+    per: str | None
+    """The word "group", or the name of an argument."""
+    window: float | None
+    period: str | None
+    ordered: bool
+    settable: Sequence[str]
+    """The options that `set` takes for it."""
+    usage: Usage
+    """For a limit that has a `per`, this shows what each key is allowed, and no use."""
 
 
 class Limits:
@@ -104,6 +120,25 @@ class Limits:
         account = self._account(name, key)
         revise_books(self._runtime.store, [account], lambda books: books[account.ledger].reset())
 
+    def list(self) -> Sequence[LimitInfo]:
+        """Those that are declared here, or that a worker has had."""
+        known = overrides.published(self._runtime.store) | self._runtime.registry.limits
+        accounts = [account_of(limit, None) for _, limit in sorted(known.items())]
+        books = Books(self._runtime.store, accounts)
+        return [_info(books[account.ledger]) for account in accounts]
+
+    def keys(self, name: Named, *, after: str | None = None, limit: int = 50) -> Page[tuple[str, Usage]]:
+        """The keys of a limit that are in use or have settings, with their usage."""
+        found, store = self._limit(name), self._runtime.store
+        cursor = check_name("group", after) if after else None
+        keys = overrides.keys_after(store, found.name, cursor, whole_number("limit", limit, most=1000) + 1)
+        accounts = [account_of(found, key) for key in keys[:limit]]
+        books = Books(store, accounts)
+        usages = [(key, _usage(books[account.ledger])) for key, account in zip(keys, accounts, strict=False)]
+        return Page(usages, keys[limit - 1] if len(keys) > limit else None)
+
+    alist = twin(list)
+    akeys = twin(keys)
     aset = twin(set)
     apause = twin(pause)
     aresume = twin(resume)
@@ -142,12 +177,28 @@ def _key(limit: Limit, key: object) -> str | None:
     return str(key) if is_digest(key) else key_text(key)
 
 
-def _check(limit: Limit, option: str, value: object) -> Any:
+def _settable(limit: Limit) -> list[str]:
     if limit.is_budget:
-        settable = ["hard", "soft"]
-    else:
-        settable = ([] if limit.ordered else ["concurrency"]) + (["rate", "window"] if limit.rate else [])
-    if option not in settable:
+        return ["hard", "soft"]
+    return ([] if limit.ordered else ["concurrency"]) + (["rate", "window"] if limit.rate else [])
+
+
+def _info(book: Book) -> LimitInfo:
+    limit = book.limit
+    return LimitInfo(
+        limit.name,
+        "budget" if limit.is_budget else "quota",
+        limit.argument or limit.per,
+        limit.window or None,
+        limit.period,
+        limit.ordered,
+        _settable(limit),
+        _usage(book),
+    )
+
+
+def _check(limit: Limit, option: str, value: object) -> Any:
+    if option not in (settable := _settable(limit)):
         raise InvalidOption(
             f'Limit "{limit.name}" has no {option} to set.{suggestion(option, settable)} '
             f"It has: {', '.join(settable) or 'nothing'}."

@@ -24,14 +24,6 @@ def test_higher_priorities_sort_first():
     assert keys == sorted(keys)
 
 
-@given(LANES, FILTERS)
-def test_a_stores_test_of_fragments_agrees_with_the_filter(lane, wanted):
-    for each in (wanted, LaneFilter(groups=frozenset({lane.group})), LaneFilter(frozenset({lane.task}))):
-        matches = all(any(part in lane.key for part in parts) for parts in each.fragments())
-        matches &= each.groups is None or lane.key.split("/")[3] in each.group_parts()
-        assert matches == each.accepts(lane)
-
-
 @given(st.lists(LANES, min_size=2, max_size=6), st.booleans())
 def test_a_scan_never_leaps_over_a_lane_that_is_wanted(lanes, same_queue):
     target = lanes[0]

@@ -4,7 +4,7 @@ import gc
 import logging
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -33,6 +33,13 @@ def worker(
         int | None, Option(metavar="MB", help="Replace an executor that grows past this.")
     ] = None,
     burst: Annotated[bool, Option("--burst", help="Exit once there is nothing to do.")] = False,
+    health_port: Annotated[
+        int | None, Option(metavar="PORT", help="Answer /health and /metrics here.")
+    ] = None,
+    health_host: Annotated[str, Option(help="The address that --health-port listens on.")] = "127.0.0.1",
+    log_format: Annotated[
+        Literal["text", "json"], Option(case_sensitive=False, help="How log lines are written.")
+    ] = "text",
     verbose: Annotated[bool, Option("--verbose", "-v", help="Log a line for every job.")] = False,
 ) -> None:
     """Run jobs."""
@@ -47,7 +54,7 @@ def worker(
     sys.path.insert(0, str(Path.cwd()))
     runtime = loading.find_app(app)
     loading.import_included(runtime)
-    logs.configure(logging.INFO)
+    logs.configure(logging.INFO, log_format == "json")
     if verbose:
         logs.log.setLevel(logging.DEBUG)
     gc.freeze()  # what the app imported need not be searched for garbage again and again
@@ -67,5 +74,7 @@ def worker(
         "grace": grace,
         "max_memory": max_memory,
         "burst": burst,
+        "health_port": health_port,
+        "health_host": health_host,
     }
     run_in_foreground(runtime, arguments, target=app)

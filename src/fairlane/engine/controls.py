@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Literal, cast
 
 from msgspec import Struct, msgpack
@@ -45,6 +46,19 @@ def read(store: Store, scope: Scope, names: Iterable[str]) -> dict[str, Control]
 
 def read_all(store: Store, scope: Scope) -> dict[str, Control]:
     return {_parse(record.key)[1]: _control(record) for record in store.list_records(f"control/{scope}/")}
+
+
+def names_after(store: Store, scope: Scope, after: str | None, limit: int) -> list[str]:
+    """The next names that have a control, in the order of lanes' keys, in which a name ends in a slash."""
+    cursor = b"" if after is None else f"{escape(after)}/".encode()
+    # A name that sorts before the cursor here can sort after it there only by being a prefix of it.
+    prefixes = [after[:size] for size in range(1, len(after))] if after else []
+    records = store.list_records(f"control/{scope}/", 2 * limit, _key(scope, after) if after else "")
+    found = [
+        *store.read(_key(scope, name) for name in prefixes),
+        *(each.key for each in islice(records, 2 * limit)),
+    ]
+    return [name for _, name in map(_parse, found) if f"{escape(name)}/".encode() > cursor]
 
 
 def update(store: Store, scope: Scope, name: str, edit: Callable[[Control], Control]) -> None:

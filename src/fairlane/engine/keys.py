@@ -36,6 +36,8 @@ JOURNAL = "journal"
 """The head of a job's steps, signals and stream. Due when it was last written."""
 WORKFLOW, GATHER = "workflow", "gather"
 """The head of a graph. Due when it was last looked at."""
+STATS = "stats"
+"""Due when it is too old to be shown."""
 TIMERS = "timers"
 """News, and no record: a schedule or a timer falls due very soon."""
 

@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
 from fairlane.engine import cancel, keys, progress
 from fairlane.engine.revise import pages, revise
@@ -26,6 +26,15 @@ from fairlane.store.front import PAGE
 log = logging.getLogger("fairlane.worker")
 
 
+class Status(Struct, array_like=True):
+    started: int = 0
+    processes: int = 0
+    threads: int = 0
+    coroutines: int = 0
+    running: int = 0
+    seen: int = 0
+
+
 class Profile(Struct):
     """What a worker says about itself in its lease."""
 
@@ -37,6 +46,7 @@ class Profile(Struct):
     """Each limited task's limits and fixed cost, so that any process can explain its jobs."""
     schedules: dict[str, str] = {}
     """The fingerprints of those that it declares."""
+    status: Status = field(default_factory=Status)
 
 
 class _Ended(Struct):
@@ -62,9 +72,15 @@ def release(store: Store, lease: str, profile: Profile) -> None:
         _recover(store, ended)
 
 
+def profiles(store: Store) -> list[tuple[Profile, int]]:
+    """Each with when its lease runs out."""
+    records = store.list_records(f"{keys.LEASE}/")
+    return [(msgpack.decode(lease.value, type=Profile), lease.due or 0) for lease in records]
+
+
 def live_profiles(store: Store) -> list[Profile]:
-    now, records = store.now(), store.list_records(f"{keys.LEASE}/")
-    return [msgpack.decode(lease.value, type=Profile) for lease in records if (lease.due or 0) > now]
+    now = store.now()
+    return [profile for profile, expires in profiles(store) if expires > now]
 
 
 def running_under(store: Store, lease: str, among: LaneFilter) -> list[StoredJob]:
@@ -121,7 +137,9 @@ def _recover(store: Store, record: Record) -> None:
 
 
 def _record(store: Store, lease: str, profile: Profile, seconds: float) -> Record:
-    return Record.new(lease, msgpack.encode(profile), store.clock.sync() + micros(seconds))
+    profile.status.seen = now = store.clock.sync()
+    profile.status.started = profile.status.started or now
+    return Record.new(lease, msgpack.encode(profile), now + micros(seconds))
 
 
 def _ended_record(lease: str, ended: _Ended, now: int) -> Record:

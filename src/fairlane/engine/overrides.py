@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import islice
 
 from msgspec import msgpack
 
 from fairlane.engine import keys
 from fairlane.model.change import Change, Verdict
-from fairlane.model.lane import escape
+from fairlane.model.lane import escape, unescape
 from fairlane.model.limits import Limit, Override
 from fairlane.model.stored import ABSENT, Record
 from fairlane.store import Store
@@ -23,6 +24,16 @@ def publish(store: Store, limits: Iterable[Limit]) -> None:
 def published(store: Store) -> dict[str, Limit]:
     limits = (msgpack.decode(record.value, type=Limit) for record in store.list_records("limit/"))
     return {limit.name: limit for limit in limits}
+
+
+def keys_after(store: Store, name: str, after: str | None, limit: int) -> list[str]:
+    """The next keys of a limit that have a ledger or an override."""
+    found = set()
+    for key_of in (keys.ledger, keys.override):
+        prefix = f"{key_of(name, None)}/"
+        records = store.list_records(prefix, limit, key_of(name, after) if after else "")
+        found |= {record.key.removeprefix(prefix) for record in islice(records, limit)}
+    return [unescape(key) for key in sorted(found)[:limit]]
 
 
 def update(store: Store, name: str, key: str | None, edit: Callable[[Override], Override]) -> None:

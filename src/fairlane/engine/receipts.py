@@ -43,8 +43,9 @@ class Committer:
                 time.sleep(0.25)
 
 
-def drop_old(store: Store) -> Iterator[None]:
-    while receipts := store.due_records(keys.RECEIPT, store.now()):
+def drop_old(store: Store, kind: str = keys.RECEIPT) -> Iterator[None]:
+    """Delete the records of a kind that are due, yielding after each page."""
+    while receipts := store.due_records(kind, store.now()):
         store.commit(
             [Change(expect={receipt.key: receipt.version}, delete=[receipt.key]) for receipt in receipts]
         )

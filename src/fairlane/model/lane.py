@@ -1,9 +1,9 @@
 """Lanes: the jobs that are interchangeable to the scheduler, and the keys that stores sort them by.
 
 A key reads `/q=mail/p=050/g=acme/t=shop.send/r=gpu/k=account_id,17/`. Stores treat it as text, and
-index their counts by its third part. Each part is tagged and escaped, so no name can pose as another
-part, and a subtree is a prefix. The priority is stored as its distance below the highest, so that
-urgent lanes sort first.
+keep counts by its third part, and by its first and fourth. Each part is tagged and escaped, so no name
+can pose as another part, and a subtree is a prefix. The priority is stored as its distance below the
+highest, so that urgent lanes sort first.
 """
 
 from __future__ import annotations
@@ -147,14 +147,6 @@ class LaneFilter(Struct, frozen=True):
             parent = lane.priority_prefix
             return _next_wanted(key, f"{parent}g=", self.groups) or past(parent)
         return key
-
-    def group_parts(self) -> list[str] | None:
-        return None if self.groups is None else [f"g={escape(group)}" for group in self.groups]
-
-    def fragments(self) -> list[list[str]]:
-        """Queues and tasks as a store tests them: a key matches if it holds one fragment of each list."""
-        parts = (("q", self.queues), ("t", self.tasks))
-        return [[f"/{tag}={escape(name)}/" for name in names] for tag, names in parts if names is not None]
 
 
 def _next_wanted(key: str, lead: str, names: Iterable[str]) -> str | None:

@@ -45,6 +45,15 @@ class Promoted(NamedTuple):
     next_due: int | None
 
 
+class Total(NamedTuple):
+    state: int
+    queue: str
+    group: str
+    """Empty where groups are not told apart."""
+    task: str
+    jobs: int
+
+
 class Subscription(Protocol):
     def receive(self, timeout: float) -> tuple[str, str] | None:
         """The next topic and message, or None if none comes in time."""
@@ -93,11 +102,17 @@ class Backend(Protocol):
     def get(self, ids: Sequence[bytes], *, payload: bool, result: bool) -> list[StoredJob]:
         """The jobs that exist, in any order."""
 
-    def counts(self, groups: Sequence[str] | None, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
-        """Jobs by state, in the lanes whose keys hold one fragment of each list. Reads no job.
+    def counts(self, parts: Sequence[str] | None) -> list[tuple[int, str, int]]:
+        """States, keys, and how many jobs they have, which may be none. It reads no job.
 
-        No key holds two fragments of one list. `groups` narrows it, by an index, to keys whose third part
-        is one of these.
+        With None, a key is the first and fourth parts of lanes' keys. Otherwise it is the key of lanes whose
+        third part is one of `parts`, up to any "k=".
+        """
+
+    def search(self, state: int, after: str, fragments: Sequence[str], limit: int) -> list[str]:
+        """Lanes past `after`, in key order, until there are none left.
+
+        No lane that has jobs in `state` and holds one of the fragments is passed over. Others may come too.
         """
 
     def read(self, keys: Sequence[str]) -> list[Record]:
@@ -113,6 +128,9 @@ class Backend(Protocol):
         """Tell the topic's subscribers, if it can be done. A message is under 7,900 bytes."""
 
     def subscribe(self, topics: Sequence[str]) -> Subscription: ...
+
+    def facts(self) -> dict[str, str]:
+        """The `server`, its `version`, and those of its settings that bear on the safety of jobs."""
 
     def tidy(self) -> None:
         """Background upkeep, which workers call every few seconds."""

@@ -8,11 +8,11 @@ from typing import ParamSpec, Protocol, TypeVar
 
 from fairlane.errors import LeaseEnded, StoreError, StoreUnavailable, UnsupportedFormat
 from fairlane.model.change import Change, Verdict
-from fairlane.model.lane import Lane, LaneFilter, past
+from fairlane.model.lane import Lane, LaneFilter, escape, past, unescape
 from fairlane.model.stored import ABSENT, Record, StoredJob
 from fairlane.store.batching import commit_together
 from fairlane.store.clock import Clock
-from fairlane.store.contract import FORMAT, START, Head, Position, Promoted, Taken, Want
+from fairlane.store.contract import FORMAT, START, Head, Position, Promoted, Taken, Total, Want
 from fairlane.store.hints import LANES, Announcer, Items, Listener, hints_of
 from fairlane.store.url import StoreUrl
 
@@ -86,15 +86,34 @@ class Store:
     def scan(self, state: int, after: str = "", limit: int = PAGE) -> list[Head]:
         return self._call("scan lanes", self.backend.scan, state, after, limit)
 
-    def lanes(self, state: int, wanted: LaneFilter) -> Iterator[list[Head]]:
+    def lanes(
+        self, state: int, wanted: LaneFilter, after: str = "", page: int = PAGE
+    ) -> Iterator[list[Head]]:
         """Pages of the wanted lanes that have jobs in `state`."""
-        after = ""
         while True:
-            heads = self.scan(state, after)
+            heads = self.scan(state, after, page)
             yield [head for head in heads if wanted.accepts(Lane.parse(head[0]))]
-            if len(heads) < PAGE:
+            if len(heads) < page:
                 return
             after = wanted.resume_after(heads[-1][0])
+
+    def search(self, state: int, wanted: LaneFilter, after: str, page: int) -> Iterator[list[str]]:
+        """Like `lanes`, but quick also for a rare task among many groups. A lane may turn out empty."""
+        if wanted.tasks is None or wanted.groups is not None:
+            yield from ([lane for lane, _ in heads] for heads in self.lanes(state, wanted, after, page))
+            return
+        fragments = [f"/t={escape(task)}/" for task in wanted.tasks]
+        while lanes := self._call("search lanes", self.backend.search, state, after, fragments, page):
+            yield [lane for lane in lanes if wanted.accepts(Lane.parse(lane))]
+            after = wanted.resume_after(lanes[-1])
+
+    def jobs_in(self, state: int, lanes: Sequence[str], page: int, after: Position) -> Iterator[StoredJob]:
+        """All jobs of each lane in turn, fetched as they are needed."""
+        while lanes and (jobs := self.find(state, lanes, after, page, page)):
+            yield from jobs
+            if len(jobs) < page:
+                return
+            lanes, after = lanes[lanes.index(jobs[-1].lane) :], (jobs[-1].rank, jobs[-1].id)
 
     def find(
         self, state: int, lanes: Sequence[str], after: Position = START, each: int = PAGE, limit: int = PAGE
@@ -109,8 +128,26 @@ class Store:
         jobs = self._call("read jobs", self.backend.get, ids, payload=payload, result=result)
         return {job.id: job for job in jobs}
 
+    def totals(self, groups: Iterable[str] | None = None) -> list[Total]:
+        """Jobs by state, queue and task: of each of these groups, or of all together."""
+        totals = []
+        for state, key, jobs in self._counts(groups):
+            names = {part[0]: unescape(part[2:]) for part in key.strip("/").split("/")}
+            totals.append(Total(state, names["q"], names.get("g", ""), names["t"], jobs))
+        return totals
+
     def counts(self, lanes: LaneFilter) -> dict[int, int]:
-        return self._call("count jobs", self.backend.counts, lanes.group_parts(), lanes.fragments())
+        counts: dict[int, int] = {}
+        for state, queue, _, task, jobs in self.totals(lanes.groups):
+            if (lanes.queues is None or queue in lanes.queues) and (
+                lanes.tasks is None or task in lanes.tasks
+            ):
+                counts[state] = counts.get(state, 0) + jobs
+        return counts
+
+    def lane_counts(self, state: int, groups: Iterable[str]) -> dict[str, int]:
+        """By these groups' lanes, without their limits' keys."""
+        return {key: jobs for each, key, jobs in self._counts(groups) if each == state}
 
     def read(self, keys: Iterable[str]) -> dict[str, Record]:
         if not (keys := list(keys)):
@@ -140,6 +177,9 @@ class Store:
         self.open()
         return Listener(self.backend, topics, hear)
 
+    def facts(self) -> dict[str, str]:
+        return self._call("read the server's settings", self.backend.facts)
+
     def tidy(self) -> None:
         self._call("tidy", self.backend.tidy)
 
@@ -149,6 +189,11 @@ class Store:
             joiner.close()
         self.announcer.flush()
         self.backend.close()
+
+    def _counts(self, groups: Iterable[str] | None) -> list[tuple[int, str, int]]:
+        parts = None if groups is None else [f"g={escape(group)}" for group in set(groups)]
+        rows = self._call("count jobs", self.backend.counts, parts) if parts != [] else []
+        return [row for row in rows if row[2]]
 
     def _find_stale(self, changes: Sequence[Change]) -> list[bool]:
         merged = Change.merge(changes)

@@ -13,6 +13,7 @@ from fairlane.model.details import Progress
 from fairlane.model.limits import Amounts
 from fairlane.store.url import StoreUrl
 from fairlane.worker.loading import Source
+from fairlane.worker.logs import LogSettings
 
 
 class Setup(Struct):
@@ -22,7 +23,7 @@ class Setup(Struct):
     url: StoreUrl
     namespace: str
     max_payload: int
-    log_level: int | None
+    logging: LogSettings | None
 
 
 class Start(Struct, tag=True, array_like=True):

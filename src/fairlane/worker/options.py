@@ -43,6 +43,8 @@ class WorkerArguments(TypedDict, total=False):
     grace: Duration
     max_memory: int | None
     burst: bool
+    health_port: int | None
+    health_host: str
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class WorkerOptions:
     max_memory: int | None
     """In bytes."""
     burst: bool
+    health: tuple[str, int] | None
 
     @staticmethod
     def check(registry: Registry, arguments: Mapping[str, Any]) -> WorkerOptions:
@@ -86,6 +89,7 @@ class WorkerOptions:
             grace=seconds("grace", given.get("grace", 25)),
             max_memory=megabytes and megabytes * 2**20,
             burst=bool(given.get("burst")),
+            health=_health(given),
         )
 
 
@@ -105,6 +109,14 @@ def _serves(registry: Registry, given: Mapping[str, Any]) -> LaneFilter:
         )
     tasks = names("task") or frozenset(implemented)
     return LaneFilter(names("queue"), tasks, names("group"), names("capability") or frozenset())
+
+
+def _health(given: Mapping[str, Any]) -> tuple[str, int] | None:
+    if "health_port" not in given:
+        return None
+    return str(given.get("health_host", "127.0.0.1")), whole_number(
+        "health_port", given["health_port"], most=65_535
+    )
 
 
 def _lease(value: object) -> float:

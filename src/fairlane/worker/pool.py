@@ -99,6 +99,16 @@ class Pool:
             ]
             return held + [claim for claim, _ in self._unplaced]
 
+    def running(self) -> list[Claim]:
+        """The jobs here that have begun and not ended."""
+        with self.lock:
+            claims = (each for handle in self.roster.handles() for each in handle.claims.items())
+            return [claim for ticket, claim in claims if self.board.begun[ticket] > 0]
+
+    def has_executor(self) -> bool:
+        with self.lock:
+            return any(seat.resident and seat.resident.ready for seat in self._seats)
+
     def busy(self) -> bool:
         with self.lock:
             claims = (claim for handle in self.roster.handles() for claim in handle.claims.values())

@@ -20,7 +20,8 @@ from fairlane.store.contract import MAX_TAKE_BYTES
 from fairlane.worker.accountant import Accountant
 from fairlane.worker.claims import Claim, Ended
 from fairlane.worker.keeper import LeaseKeeper
-from fairlane.worker.logs import indented, label, log, one_line
+from fairlane.worker.logs import Label, indented, log, one_line
+from fairlane.worker.recorder import Recorder
 
 _MOST_AT_ONCE = 2000
 _BEHIND = 3000
@@ -34,8 +35,9 @@ class Settler:
         accountant: Accountant,
         caught_up: Callable[[], None],
         applied: Callable[[Change], None],
+        recorder: Recorder,
     ) -> None:
-        self._applied = applied
+        self._applied, self._recorder = applied, recorder
         self.unsettled = 0
         self._accountant = accountant
         self._store, self._keeper, self._caught_up = store, keeper, caught_up
@@ -105,7 +107,7 @@ class Settler:
         return batch
 
     def _settle(self, batch: Ended) -> None:
-        for lease in {claim.job.lease for claim, _ in batch}:
+        for lease in (leases := {claim.job.lease for claim, _ in batch}):
             ended = [
                 (claim.job, claim.batch.task.policy, ending)
                 for claim, ending in batch
@@ -119,6 +121,9 @@ class Settler:
                 )
                 self._keeper.doubt(lease)
                 continue
+            self._recorder.record(
+                batch if len(leases) == 1 else [e for e in batch if e[0].job.lease == lease], notable
+            )
             # A job that was given back unstarted has no new run to speak of.
             ran = {job.id for job, _, ending in ended if ending.started} if notable else ()
             for job in notable:
@@ -127,7 +132,7 @@ class Settler:
             if log.isEnabledFor(logging.DEBUG):
                 for job, _, ending in ended:
                     if ending.kind == RETURNED:
-                        log.debug("Job %s succeeded in %.3f s.", label(job), ending.seconds)
+                        log.debug("Job %s succeeded in %.3f s.", Label(job), ending.seconds)
 
 
 def _size(ended: Ended) -> int:
@@ -139,18 +144,18 @@ def log_ending(job: StoredJob, now: int) -> None:
     error = one_line(str(run.error))
     if job.state == FAILED:
         traceback = indented(run.error.traceback) if run.error else ""
-        log.error("Job %s failed for good on attempt %d: %s%s", label(job), run.attempt, error, traceback)
+        log.error("Job %s failed for good on attempt %d: %s%s", Label(job), run.attempt, error, traceback)
     elif run.outcome == "failed":
         wait = max(0, job.at - now) / SECOND
         log.warning(
-            "Job %s failed on attempt %d, and will retry in %.1f s: %s", label(job), run.attempt, wait, error
+            "Job %s failed on attempt %d, and will retry in %.1f s: %s", Label(job), run.attempt, wait, error
         )
     elif run.outcome == "lost":
-        log.warning("Job %s will run again: %s", label(job), error)
+        log.warning("Job %s will run again: %s", Label(job), error)
     else:
         log.log(
             logging.INFO if run.outcome == "interrupted" else logging.DEBUG,
             "Job %s was %s.",
-            label(job),
+            Label(job),
             run.outcome,
         )

@@ -12,8 +12,8 @@ from contextlib import suppress
 from typing import Any
 
 from fairlane import context
-from fairlane.engine import debts, keys, overrides
-from fairlane.engine.leases import Profile
+from fairlane.engine import cards, debts, keys, overrides
+from fairlane.engine.leases import Profile, Status
 from fairlane.engine.receipts import Committer
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import StoreError, WorkerError
@@ -26,6 +26,7 @@ from fairlane.worker.accountant import Accountant
 from fairlane.worker.admitter import Admitter
 from fairlane.worker.claims import Batch, Claim, Ended
 from fairlane.worker.dispatcher import Dispatcher
+from fairlane.worker.health import HealthServer
 from fairlane.worker.housekeeper import Housekeeper, cleaning_chores, urgent_chores
 from fairlane.worker.keeper import LeaseKeeper
 from fairlane.worker.logs import log, one_line
@@ -33,6 +34,7 @@ from fairlane.worker.messages import GUARD, Setup
 from fairlane.worker.options import WorkerOptions
 from fairlane.worker.payer import Payer
 from fairlane.worker.pool import Pool
+from fairlane.worker.recorder import FLUSH_EVERY, Recorder
 from fairlane.worker.settler import Settler
 from fairlane.worker.timekeeper import Timekeeper
 from fairlane.worker.watchdog import Watchdog
@@ -40,6 +42,8 @@ from fairlane.worker.watchdog import Watchdog
 _UNWIND = 1.0
 """Seconds that interrupted jobs get for their `finally` blocks."""
 _HURRIED_GOODBYE = 2.0
+_STUCK_AFTER = 5.0
+"""An idle dispatcher reads from the store twice a second."""
 _TROUBLE_PAUSE = 0.25
 _TROUBLE_REMINDER = 30.0
 
@@ -68,7 +72,7 @@ class Supervisor:
 
         source = loading.source_of(runtime, target)
         self._setup = (
-            Setup(source, store.url, runtime.namespace, runtime.max_payload, logs.configured_level)
+            Setup(source, store.url, runtime.namespace, runtime.max_payload, logs.configured)
             if source
             else None
         )
@@ -79,10 +83,15 @@ class Supervisor:
         self._keeper = LeaseKeeper(
             own_store, self._profile(), options.lease, self._lease_changed, self._guard
         )
+        self._recorder = Recorder(store, Committer(store, lambda outage: False), self._pool.running)
+        self._health: HealthServer | None = None
+        self._dispatched = float("-inf")
         self._payer = Payer(store)
         self._timekeeper = Timekeeper(runtime)
         self._accountant = Accountant(store, Committer(store, self._outlast), self._hear)
-        self._settler = Settler(store, self._keeper, self._accountant, self.room_changed, self._follow_up)
+        self._settler = Settler(
+            store, self._keeper, self._accountant, self.room_changed, self._follow_up, self._recorder
+        )
         admitter = Admitter(store, Committer(store, self._outlast), self._accountant.turn)
         self._dispatcher = Dispatcher(
             store, options, self._tasks, self._pool, self._keeper, self._settler, admitter
@@ -91,17 +100,21 @@ class Supervisor:
     def start(self) -> None:
         """Returns once the worker is taking jobs or was asked to stop, or raises with why it cannot."""
         try:
+            if self._options.health:
+                self._health = HealthServer(*self._options.health, self._ailment, self._metrics)
             self._store.open()
             self._start_executors()
             if self._stop_requests:
                 self._pool.close(0)
-                self._done.set()
+                self._finish()
                 return
             overrides.publish(self._store, self._runtime.registry.limits.values())
+            cards.publish(self._store, self._tasks.values())
             self._keeper.renew()
             self._timekeeper.start(catch_up=self._options.burst)
         except BaseException:
             self._pool.close(0)
+            self._finish()
             raise
         self._listener = self._store.listen([hints.LANES, hints.DUE, hints.RECORDS], self._hear)
         stopping = self._done_taking
@@ -112,6 +125,7 @@ class Supervisor:
             self._repeat("housekeeper", housekeeper.step, stopping),
             self._repeat("cleaner", cleaner.step, stopping),
             self._repeat("timekeeper", self._timekeeper.step, stopping),
+            self._repeat("recorder", self._report, stopping),
             self._repeat("payer", self._payer.step, stopping),
         ]
         self._repeat("settler", self._settler.step, self._done)
@@ -170,6 +184,7 @@ class Supervisor:
             {task.name: task.policy for task in tasks if task.policy != TaskPolicy(task.policy.retry)},
             {task.name: (task.limits.limits, task.limits.fixed_cost) for task in tasks if task.limits},
             {name: definition.fingerprint() for name, definition in self._runtime.schedules.items()},
+            Status(0, self._options.processes, self._options.threads, self._options.coroutines),
         )
 
     def _guard(self, until: float) -> None:
@@ -200,9 +215,37 @@ class Supervisor:
 
     def _dispatch(self) -> None:
         self._dispatcher.step()
+        self._dispatched = time.monotonic()
         if self._dispatcher.out_of_work:
             self._done_taking.set()
             self._alarm.set()
+
+    def _report(self) -> None:
+        if not self._done_taking.wait(FLUSH_EVERY):
+            self._keeper.profile.status.running = len(self._pool.running())
+            self._recorder.flush()
+
+    def _ailment(self) -> str | None:
+        """Why this worker cannot take jobs now. Being full is no ailment."""
+        if self._alarm.is_set():
+            return "It is stopping."
+        if not self._keeper.lease or not self._pool.has_executor():
+            return (
+                "It has no lease yet." if self._pool.has_executor() else "It has no executor that is ready."
+            )
+        if not self._keeper.valid_lease():
+            return "It cannot renew its lease."
+        return "It cannot reach the store." if time.monotonic() - self._dispatched > _STUCK_AFTER else None
+
+    def _metrics(self) -> bytes:
+        from fairlane.engine.metrics import exposition
+
+        return exposition(self._store, self._runtime.registry, self._recorder.totals())
+
+    def _finish(self) -> None:
+        self._done.set()
+        if self._health:
+            self._health.close()
 
     def _hear(self, topic: str, items: hints.Items) -> None:
         self._dispatcher.hear(topic, items)
@@ -254,7 +297,7 @@ class Supervisor:
         )
         if goodbye.is_alive():
             log.warning("The store did not answer. This worker's jobs will run again when its lease expires.")
-        self._done.set()
+        self._finish()
         self._cancellations.set()
         self._listener.close()
         log.info("Stopped.")
@@ -263,6 +306,7 @@ class Supervisor:
         if self._settler.wait_until_settled(self._store.url.timeout):
             with suppress(StoreError):
                 self._keeper.release()
+                self._recorder.flush()
         for thread in self._helping:
             thread.join()
         self._store.announcer.flush()

@@ -11,7 +11,7 @@ from fairlane.model.details import Details, lineage
 from fairlane.rules.endings import will_retry
 from fairlane.worker.claims import STOP_PATIENCE, Batch, Claim
 from fairlane.worker.links import ProcessLink
-from fairlane.worker.logs import label, log
+from fairlane.worker.logs import Label, log
 from fairlane.worker.messages import Stop
 from fairlane.worker.pool import Pool
 from fairlane.worker.seats import Handle
@@ -103,10 +103,10 @@ class Watchdog:
         first = claims[tickets[0]]
         if isinstance(handle.link, ProcessLink):
             if not handle.solo and not first.interrupted:
-                log.warning("Job %s would not stop, so its executor is being replaced.", label(first.job))
+                log.warning("Job %s would not stop, so its executor is being replaced.", Label(first.job))
             self._pool.roster.kill(handle)
             return
-        log.warning("Job %s would not stop, and with processes=0 it cannot be made to.", label(first.job))
+        log.warning("Job %s would not stop, and with processes=0 it cannot be made to.", Label(first.job))
         for claim in claims.values():
             claim.stop_by = _FOR_EVER
         lease = self._lease

@@ -131,11 +131,17 @@ class PostgresBackend:
     def get(self, ids: Sequence[bytes], *, payload: bool, result: bool) -> list[StoredJob]:
         return [StoredJob(*row) for row in self._call("get", byteas(ids), integer(payload), integer(result))]
 
-    def counts(self, groups: Sequence[str] | None, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
-        if groups == [] or not all(fragments):
-            return {}
-        patterns = [["%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%" for text in each] for each in fragments]
-        return dict(self._call("counts", texts(groups or []), *map(texts, [*patterns, [], []][:2])))
+    def counts(self, parts: Sequence[str] | None) -> list[tuple[int, str, int]]:
+        return self._call("counts", texts(parts or []))
+
+    def search(self, state: int, after: str, fragments: Sequence[str], limit: int) -> list[str]:
+        patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%" for text in fragments]
+        return [
+            lane
+            for (lane,) in self._call(
+                "search", integer(state), after.encode(), texts(patterns), integer(limit)
+            )
+        ]
 
     def read(self, keys: Sequence[str]) -> list[Record]:
         return [Record(*row) for row in self._call("read", texts(keys))]
@@ -156,6 +162,9 @@ class PostgresBackend:
 
     def subscribe(self, topics: Sequence[str]) -> _Notifications:
         return _Notifications(self.server.connect(), self._channel, topics)
+
+    def facts(self) -> dict[str, str]:
+        return dict(self._call("facts"))
 
     def tidy(self) -> None:
         self._call("tidy")

@@ -39,19 +39,48 @@ BEGIN
     FROM ns.jobs WHERE id = ANY (ids);
 END $$;
 
--- `first` and `second` hold LIKE patterns. An empty list is no condition.
-CREATE FUNCTION ns.counts(parts text[], first text[], second text[]) RETURNS TABLE (state integer, jobs bigint)
+CREATE FUNCTION ns.counts(parts text[]) RETURNS TABLE (state integer, key text, jobs bigint)
 LANGUAGE plpgsql SET jit = off SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
     -- With no worker about, nobody else folds the deltas.
     IF EXISTS (SELECT FROM ns.deltas OFFSET 2000) THEN
         PERFORM ns.tidy();
     END IF;
-    RETURN QUERY SELECT c.state, sum(c.jobs)::bigint FROM (TABLE ns.counts UNION ALL TABLE ns.deltas) c
-    WHERE (parts = '{}' OR split_part(c.lane, '/', 4) = ANY (parts))
-        AND (first = '{}' OR c.lane LIKE ANY (first)) AND (second = '{}' OR c.lane LIKE ANY (second))
-    GROUP BY 1;
+    IF parts = '{}' THEN
+        RETURN QUERY SELECT c.state, c.lane, sum(c.jobs)::bigint
+        FROM (TABLE ns.totals UNION ALL SELECT d.state, ns.total_of(d.lane), d.jobs FROM ns.deltas d) c
+        GROUP BY c.state, c.lane;
+    ELSE
+        RETURN QUERY SELECT c.state, split_part(c.lane || 'k=', '/k=', 1) || '/', sum(c.jobs)::bigint
+        FROM (TABLE ns.counts UNION ALL TABLE ns.deltas) c
+        WHERE split_part(c.lane, '/', 4) = ANY (parts) GROUP BY 1, 2;
+    END IF;
 END $$;
+
+CREATE FUNCTION ns.search(wanted integer, after text, patterns text[], most integer) RETURNS SETOF text
+LANGUAGE plpgsql STABLE SET jit = off SET plan_cache_mode = force_custom_plan AS $$
+BEGIN
+    RETURN QUERY (
+        SELECT lane FROM ns.counts WHERE state = wanted AND lane > after AND lane LIKE ANY (patterns)
+        ORDER BY lane LIMIT most
+    ) UNION (
+        SELECT lane FROM ns.deltas WHERE state = wanted AND lane > after AND lane LIKE ANY (patterns)
+    ) ORDER BY 1 LIMIT most;
+END $$;
+
+-- The settings that bear on safety, and whatever has held back vacuum for longest, as far as this role sees.
+CREATE FUNCTION ns.facts() RETURNS TABLE (name text, value text) LANGUAGE sql AS $$
+    SELECT name, setting FROM pg_settings WHERE name IN ('fsync', 'synchronous_commit')
+    UNION ALL VALUES ('server', 'PostgreSQL'), ('version', substring(current_setting('server_version') FROM '^[0-9.]+'))
+    UNION ALL SELECT fact.* FROM (
+        SELECT 'process ' || pid AS holder, coalesce(extract(epoch FROM now() - xact_start), 0) AS age
+        FROM pg_stat_activity WHERE (backend_xmin IS NOT NULL OR backend_xid IS NOT NULL)
+            AND datname = current_database() AND backend_type = 'client backend'
+        UNION ALL SELECT 'prepared transaction ' || gid, extract(epoch FROM now() - prepared)
+        FROM pg_prepared_xacts WHERE database = current_database()
+        ORDER BY age DESC LIMIT 1
+    ) oldest, LATERAL (VALUES ('snapshot_holder', holder), ('snapshot_seconds', floor(age)::text)) fact
+$$;
 
 -- One job more than is wanted comes from each lane, and that, like those past the room, has no payload.
 CREATE FUNCTION ns.peek(lanes text[], wants integer[], floors bigint[], room bigint) RETURNS SETOF ns.job

@@ -21,10 +21,11 @@ CREATE TABLE ns.jobs (
 CREATE INDEX jobs_by_lane ON ns.jobs (state, lane, rank, id) WITH (deduplicate_items = off) WHERE rank >= 0;
 CREATE INDEX jobs_by_due ON ns.jobs (at) WHERE state = 0;
 
--- Writers append to `deltas`, so that they share no row. `tidy` folds those into `counts`.
+-- Writers append to `deltas`, so that they share no row. `tidy` folds those into `counts` and `totals`.
 CREATE TABLE ns.deltas (state integer NOT NULL, lane text COLLATE "C" NOT NULL, jobs bigint NOT NULL);
 CREATE TABLE ns.counts (LIKE ns.deltas, PRIMARY KEY (state, lane)) WITH (fillfactor = 70);
 CREATE INDEX counts_by_part ON ns.counts (split_part(lane, '/', 4));
+CREATE TABLE ns.totals (LIKE ns.deltas, PRIMARY KEY (state, lane)) WITH (fillfactor = 70);
 
 CREATE TABLE ns.records (
     version bigint NOT NULL,

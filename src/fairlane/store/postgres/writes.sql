@@ -178,12 +178,18 @@ BEGIN
     RETURN QUERY SELECT NULL::text, (SELECT at FROM ns.jobs WHERE state = 0 ORDER BY at LIMIT 1);
 END $$;
 
+CREATE FUNCTION ns.total_of(lane text) RETURNS text LANGUAGE sql IMMUTABLE
+AS $$ SELECT '/' || split_part(lane, '/', 2) || '/' || split_part(lane, '/', 5) || '/' $$;
+
 CREATE FUNCTION ns.tidy() RETURNS void LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
     emptied tid[];
 BEGIN
     IF pg_try_advisory_xact_lock('ns.deltas'::regclass::oid::bigint) THEN
-        WITH folded AS (DELETE FROM ns.deltas RETURNING *), counted AS (
+        WITH folded AS (DELETE FROM ns.deltas RETURNING *), totalled AS (
+            INSERT INTO ns.totals AS t SELECT state, ns.total_of(lane), sum(jobs) FROM folded GROUP BY 1, 2
+            HAVING sum(jobs) <> 0 ON CONFLICT (state, lane) DO UPDATE SET jobs = t.jobs + excluded.jobs
+        ), counted AS (
             INSERT INTO ns.counts AS c SELECT state, lane, sum(jobs) FROM folded GROUP BY 1, 2 HAVING sum(jobs) <> 0
             ON CONFLICT (state, lane) DO UPDATE SET jobs = c.jobs + excluded.jobs RETURNING c.ctid, c.jobs
         ) SELECT array_agg(ctid) INTO emptied FROM counted WHERE jobs = 0;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -108,9 +109,16 @@ class RedisBackend:
                 jobs.append(job)
         return jobs
 
-    def counts(self, groups: Sequence[str] | None, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
-        flat = list(map(int, self._read("counts", msgpack.encode(groups) + msgpack.encode(fragments))))
-        return dict(zip(flat[::2], flat[1::2], strict=True))
+    def counts(self, parts: Sequence[str] | None) -> list[tuple[int, str, int]]:
+        pairs = (
+            pair
+            for flat in self._read("counts", *parts or ())
+            for pair in zip(flat[::2], flat[1::2], strict=True)
+        )
+        return [(int(field[:1]), field[1:].decode(), int(jobs)) for field, jobs in pairs]
+
+    def search(self, state: int, after: str, fragments: Sequence[str], limit: int) -> list[str]:
+        return [lane.decode() for lane in self._read("search", state, after, limit, *fragments)]
 
     def read(self, keys: Sequence[str]) -> list[Record]:
         return _records(*self._read("records", *keys))
@@ -126,6 +134,17 @@ class RedisBackend:
 
     def subscribe(self, topics: Sequence[str]) -> _Messages:
         return _Messages(self._client.library.pubsub(), self._channels, topics)
+
+    def facts(self) -> dict[str, str]:
+        info = self._client.library.info()
+        server = "valkey" if "valkey_version" in info else "redis"
+        facts = {
+            name: str(info.get(name, 0))
+            for name in ("maxmemory", "maxmemory_policy", "used_memory", "aof_enabled")
+        }
+        with suppress(exceptions.ResponseError):  # hosted servers often refuse CONFIG
+            facts |= self._client.library.config_get("appendfsync", "save")
+        return facts | {"server": server.title(), "version": str(info[f"{server}_version"])}
 
     def tidy(self) -> None:
         """Nothing is put off here: scripts count as they go."""

@@ -43,6 +43,7 @@ def open_backend(url: StoreUrl, namespace: str) -> SqliteBackend:
 class SqliteBackend:
     def __init__(self, path: Path, namespace: str, synchronous: str, timeout: float) -> None:
         self._database = Database(path, synchronous, timeout)
+        self._synchronous = synchronous
         # SQLite's names ignore case, and namespaces do not.
         self._prefix = f"fairlane/{re.sub('[A-Z]', lambda letter: '^' + letter[0], namespace)}/"
         named = re.split(r"-- name: (\w+)\n", self._source("queries.sql"))[1:]
@@ -140,11 +141,13 @@ class SqliteBackend:
             found = (connection.execute(self._sql["get"], (id, payload, result)) for id in ids)
             return [StoredJob(*row) for rows in found for row in rows]
 
-    def counts(self, groups: Sequence[str] | None, fragments: Sequence[Sequence[str]]) -> dict[int, int]:
-        matching = _as_json([text for each in fragments for text in each]), len(fragments)
-        if groups is None:
-            return dict(self._query("counts", *matching))
-        return dict(self._query("counts_of_parts", *matching, _as_json(groups)))
+    def counts(self, parts: Sequence[str] | None) -> list[tuple[int, str, int]]:
+        return self._query("totals") if parts is None else self._query("counts_of_parts", _as_json(parts))
+
+    def search(self, state: int, after: str, fragments: Sequence[str], limit: int) -> list[str]:
+        return sorted(
+            lane for each in fragments for (lane,) in self._query("search", state, after, each, limit)
+        )[:limit]
 
     def read(self, keys: Sequence[str]) -> list[Record]:
         return [Record(*row) for row in self._query("read", _as_json(keys))]
@@ -160,6 +163,9 @@ class SqliteBackend:
 
     def subscribe(self, topics: Sequence[str]) -> datagrams.DatagramSubscription:
         return datagrams.DatagramSubscription(self._database, self._sql, topics)
+
+    def facts(self) -> dict[str, str]:
+        return {"server": "SQLite", "version": sqlite3.sqlite_version, "synchronous": self._synchronous}
 
     def tidy(self) -> None:
         """Nothing is put off here: writers checkpoint and count as they go."""
@@ -284,11 +290,16 @@ class SqliteBackend:
         self._count(connection, deltas | {(target, lane): count for lane, count in moved.items()})
 
     def _count(self, connection: sqlite3.Connection, deltas: Mapping[tuple[int, str], int]) -> None:
-        connection.executemany(
-            self._sql["count"],
-            [(state, lane, by, lane.split("/")[3]) for (state, lane), by in deltas.items()],
-        )
-        if shrunk := [place for place, delta in deltas.items() if delta < 0]:
+        rows, totals = [], dict[tuple[int, str], int]()
+        for (state, lane), by in deltas.items():
+            _, queue, _, group, task, _ = lane.split("/", 5)
+            rows.append((group, state, lane, by))
+            place = state, f"/{queue}/{task}/"
+            totals[place] = totals.get(place, 0) + by
+        if rows:
+            connection.executemany(self._sql["count"], rows)
+            connection.executemany(self._sql["total"], [(*place, by) for place, by in totals.items()])
+        if shrunk := [row[:3] for row in rows if row[3] < 0]:
             connection.executemany(self._sql["drop_empty_count"], shrunk)
 
 

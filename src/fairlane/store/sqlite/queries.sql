@@ -51,9 +51,18 @@ UPDATE "ns_jobs" SET state = 1, version = version + 1 WHERE rowid IN (
 ) RETURNING lane, rank;
 
 -- name: scan
-SELECT lane, (
-    SELECT min(rank) FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane" WHERE state = ?1 AND lane = counts.lane
-) FROM "ns_counts" AS counts WHERE state = ?1 AND lane > ?2 ORDER BY lane LIMIT ?3;
+WITH RECURSIVE heads (lane, rank) AS (
+    SELECT ?2, 0
+    UNION ALL
+    SELECT next.lane, next.rank FROM heads JOIN "ns_jobs" AS next ON next.rowid = (
+        SELECT rowid FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
+        WHERE state = ?1 AND lane > heads.lane ORDER BY lane, rank LIMIT 1
+    ) LIMIT ?3 OFFSET 1
+) SELECT * FROM heads;
+
+-- name: search
+SELECT lane FROM "ns_counts" WHERE state = ? AND lane > ? AND instr(lane, ?) ORDER BY lane LIMIT ?;
+
 -- name: find
 SELECT state, at, lease, version, id, lane, rank, created, details FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
 WHERE state = ? AND lane = ? AND (rank, id) > (?, ?) ORDER BY rank, id LIMIT ?;
@@ -61,17 +70,17 @@ WHERE state = ? AND lane = ? AND (rank, id) > (?, ?) ORDER BY rank, id LIMIT ?;
 -- name: count
 INSERT INTO "ns_counts" VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs;
 -- name: drop_empty_count
-DELETE FROM "ns_counts" WHERE state = ? AND lane = ? AND jobs = 0;
--- name: counts
-WITH fragments AS MATERIALIZED (SELECT value AS text FROM json_each(?1))
-SELECT state, sum(jobs) FROM "ns_counts"
-WHERE ?2 = 0 OR ?2 = (SELECT count(*) FROM fragments WHERE instr(lane, text)) GROUP BY state;
+DELETE FROM "ns_counts" WHERE part = ? AND state = ? AND lane = ? AND jobs = 0;
+
+-- name: total
+INSERT INTO "ns_totals" VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs;
+
+-- name: totals
+SELECT state, key, jobs FROM "ns_totals";
+
 -- name: counts_of_parts
-WITH fragments AS MATERIALIZED (SELECT value AS text FROM json_each(?1))
-SELECT state, sum(jobs) FROM "ns_counts" INDEXED BY "ns_counts_by_part"
-WHERE part IN (SELECT value FROM json_each(?3))
-    AND (?2 = 0 OR ?2 = (SELECT count(*) FROM fragments WHERE instr(lane, text)))
-GROUP BY state;
+SELECT state, substr(lane, 1, instr(lane || 'k=', '/k=')), sum(jobs) FROM "ns_counts"
+WHERE part IN (SELECT value FROM json_each(?)) GROUP BY 1, 2;
 
 -- name: read
 SELECT key, version, value, due, number FROM "ns_records" WHERE key IN (SELECT value FROM json_each(?));

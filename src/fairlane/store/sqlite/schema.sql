@@ -18,13 +18,19 @@ CREATE INDEX "ns_jobs_by_due" ON "ns_jobs" (at) WHERE state = 0;
 
 -- SQLite has one writer at a time, so counts are kept in place.
 CREATE TABLE "ns_counts" (
+    part TEXT NOT NULL,
     state INTEGER NOT NULL,
     lane TEXT NOT NULL,
     jobs INTEGER NOT NULL,
-    part TEXT NOT NULL,
-    PRIMARY KEY (state, lane)
+    PRIMARY KEY (part, state, lane)
 ) WITHOUT ROWID;
-CREATE INDEX "ns_counts_by_part" ON "ns_counts" (part);
+
+CREATE TABLE "ns_totals" (
+    state INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    jobs INTEGER NOT NULL,
+    PRIMARY KEY (state, key)
+) WITHOUT ROWID;
 
 CREATE TABLE "ns_records" (
     key TEXT NOT NULL UNIQUE,

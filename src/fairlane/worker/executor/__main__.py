@@ -79,8 +79,8 @@ def _load(setup: Setup) -> Runtime:
     context.importing_app.reset(importing)
     runtime.close()
     runtime.url, runtime.namespace, runtime.max_payload = setup.url, setup.namespace, setup.max_payload
-    if setup.log_level is not None:
-        logs.configure(setup.log_level)
+    if setup.logging:
+        logs.configure(*setup.logging)
     gc.freeze()  # what the app imported need not be searched for garbage again and again
     return runtime
 

@@ -6,9 +6,8 @@
 --   results        hash    id -> result
 --   index:STATE    zset    lane, NUL, rank (8 bytes), id: all of score 0, so ordered as bytes
 --   due            zset    at (8 bytes), id, for scheduled jobs: likewise
---   counts:STATE   hash    lane -> jobs
---   part:PART      hash    state, lane -> jobs, for the lanes whose key has this third part
---   totals         hash    state -> jobs
+--   part:PART      hash    state, lane up to any "k=" -> jobs, for the lanes whose key has this third part
+--   totals         hash    state, the first and fourth parts of lanes' keys -> jobs
 --   records        hash    key -> a MessagePack array: key, version, value, due
 --   versions       hash    key -> version, in decimal
 --   numbers        hash    key -> number, where it has one
@@ -56,21 +55,23 @@ end
 
 local totals = {}
 
+local function add_to(key, field, delta)
+    if redis.call('HINCRBY', key, field, delta) == 0 then
+        redis.call('HDEL', key, field)
+    end
+end
+
 -- Follow with `save_totals`.
 local function count(state, lane, delta)
-    if redis.call('HINCRBY', prefix .. 'counts:' .. state, lane, delta) == 0 then
-        redis.call('HDEL', prefix .. 'counts:' .. state, lane)
-    end
-    local of_part = prefix .. 'part:' .. string.match(lane, '^/[^/]*/[^/]*/([^/]*)')
-    if redis.call('HINCRBY', of_part, state .. lane, delta) == 0 then
-        redis.call('HDEL', of_part, state .. lane)
-    end
-    totals[state] = (totals[state] or 0) + delta
+    local queue, part, task = string.match(lane, '^(/[^/]*)/[^/]*/([^/]*)(/[^/]*/)')
+    add_to(prefix .. 'part:' .. part, state .. sub(lane, 1, string.find(lane, '/k=', 1, true) or -1), delta)
+    local field = state .. queue .. task
+    totals[field] = (totals[field] or 0) + delta
 end
 
 local function save_totals()
-    for state, delta in pairs(totals) do
-        redis.call('HINCRBY', prefix .. 'totals', state, delta)
+    for field, delta in pairs(totals) do
+        add_to(prefix .. 'totals', field, delta)
     end
 end
 

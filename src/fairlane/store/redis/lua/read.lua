@@ -43,47 +43,31 @@ function read.get(payloads, results)
     }
 end
 
-local function holds_one_of_each(lane, lists)
-    for _, fragments in ipairs(lists) do
-        local held = false
-        for _, fragment in ipairs(fragments) do
-            held = held or string.find(lane, fragment, 1, true)
-        end
-        if not held then
-            return false
-        end
+-- The parts follow. With none, it gives the totals.
+function read.counts()
+    local found = { #ARGV == 1 and redis.call('HGETALL', prefix .. 'totals') or nil }
+    for i = 2, #ARGV do
+        found[i - 1] = redis.call('HGETALL', prefix .. 'part:' .. ARGV[i])
     end
-    return true
+    return found
 end
 
-function read.counts(query)
-    local parts, lists = cmsgpack.unpack(query)
-    local totals = {}
-    local function tally(key, state)
-        local lanes = redis.call('HGETALL', prefix .. key)
-        for i = 1, #lanes, 2 do
-            if holds_one_of_each(lanes[i], lists) then
-                local of = (state or sub(lanes[i], 1, 1)) + 1
-                totals[of] = (totals[of] or 0) + lanes[i + 1]
-            end
+-- The fragments follow the named arguments. So as not to hold the server up, it may stop short.
+function read.search(state, after, limit)
+    local lanes = {}
+    for looked = 1, 20000 do
+        local head = index_range(state, '[' .. after .. '\1', '+', 1)[1]
+        if not head or #lanes == tonumber(limit) then
+            break
         end
-    end
-    for _, part in ipairs(parts or {}) do
-        tally('part:' .. part)
-    end
-    local all = parts and {} or redis.call('HGETALL', prefix .. 'totals')
-    for i = 1, #all, 2 do
-        if #lists == 0 then
-            totals[all[i] + 1] = tonumber(all[i + 1])
-        else
-            tally('counts:' .. all[i], all[i])
+        after = sub(head, 1, -26)
+        local holds = looked == 20000
+        for i = 5, #ARGV do
+            holds = holds or string.find(after, ARGV[i], 1, true)
         end
+        lanes[#lanes + 1] = holds and after or nil
     end
-    local flat = {}
-    for of, jobs in pairs(totals) do
-        flat[#flat + 1], flat[#flat + 2] = of - 1, jobs
-    end
-    return flat
+    return lanes
 end
 
 -- A lane and a count for each line of the plan follow the room. Returns what a take would.
