@@ -1,5 +1,9 @@
 """A durable job queue that is fair to tenants, on SQLite, PostgreSQL or Redis."""
 
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from fairlane.app import App
 from fairlane.errors import (
     BacklogFull,
@@ -122,3 +126,11 @@ __all__ = [
     "current",
     "first",
 ]
+
+
+if not TYPE_CHECKING:  # or checkers would accept any misspelt name
+
+    def __getattr__(name: str) -> ModuleType:
+        if name not in ("testing", "web"):
+            raise AttributeError(f"module 'fairlane' has no attribute {name!r}")
+        return import_module(f"fairlane.{name}")

@@ -11,6 +11,7 @@ from fairlane.engine.runtime import Runtime
 from fairlane.errors import InvalidArguments
 from fairlane.fleet import Stats, Workers
 from fairlane.job import Job, find_job
+from fairlane.job_context import current
 from fairlane.jobs import Jobs
 from fairlane.limits import Limits
 from fairlane.model.call import Call, Using
@@ -19,7 +20,7 @@ from fairlane.model.limits import Budget, Quota
 from fairlane.model.options import Retention, Retry, whole_number
 from fairlane.model.overview import Finding
 from fairlane.model.time import Duration
-from fairlane.registry import Registry
+from fairlane.registry import Registry, check_hook
 from fairlane.rules.task_limits import Cost
 from fairlane.schedules import ScheduleOptions, Schedules, declare
 from fairlane.store.contract import FORMAT
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class TaskOptions(TypedDict, total=False):
@@ -79,13 +81,24 @@ class App:
     ) -> None:
         modules = [include] if isinstance(include, str) else list(include)
         check_names("include", modules)
-        self._runtime = Runtime(
+        runtime = Runtime(
             url,
             check_namespace(namespace),
             Registry(modules),
             whole_number("max_payload", max_payload, most=256 * 2**20),
             retention if isinstance(retention, Retention) else Retention(retention, retention),
         )
+        self._adopt(runtime)
+
+    @staticmethod
+    def of(runtime: Runtime) -> App:
+        """For the command line, which finds a runtime by an app or by one of its tasks."""
+        app = App()
+        app._adopt(runtime)
+        return app
+
+    def _adopt(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self.jobs = Jobs(self._runtime)
         self.queues = Queues(self._runtime)
         self.tasks = Tasks(self._runtime)
@@ -112,6 +125,17 @@ class App:
     def declare(self, **options: Unpack[TaskOptions]) -> _Decorator:
         """Make a stub that producers can enqueue. The real function is marked `@stub.implement`."""
         return self._decorator(options, implemented=False)  # type: ignore[return-value]
+
+    def middleware(self, function: F, /, *, outermost: bool = False) -> F:
+        """Wrap each run of each job in a generator, which is given the `JobContext` and yields once."""
+        around, chain = check_hook("middleware", function, "ctx"), self._runtime.registry.middleware
+        chain.insert(0 if outermost else len(chain), lambda: around(current()))
+        return function
+
+    def lifespan(self, function: F, /) -> F:
+        """Run a generator up to its `yield` as each executor starts, and the rest as it ends."""
+        self._runtime.registry.lifespans.append(check_hook("lifespan", function))
+        return function
 
     def enqueue(
         self,

@@ -4,6 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+)
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +40,23 @@ _OPTIONS = (
     "limits",
     "cost",
 )
+
+
+Hook = Callable[[], AbstractContextManager[Any] | AbstractAsyncContextManager[Any]]
+
+
+def check_hook(what: str, function: Callable[..., Any], *parameters: str) -> Callable[..., Any]:
+    """A generator function as a maker of context managers."""
+    inner, advice = inspect.unwrap(function), f"def {what}({', '.join(parameters)}): ...; yield; ..."
+    if not (inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner)):
+        raise InvalidOption(f"A {what} must be a generator, sync or async, that yields once: {advice}")
+    try:
+        inspect.signature(function).bind(*parameters)
+    except TypeError:
+        raise InvalidOption(f"A {what} takes {len(parameters)} argument(s): {advice}") from None
+    if inspect.isasyncgenfunction(function):
+        return asynccontextmanager(function)
+    return contextmanager(function) if inspect.isgeneratorfunction(function) else function
 
 
 @dataclass(eq=False)
@@ -70,6 +93,8 @@ class Registry:
     def __init__(self, include: Iterable[str] = ()) -> None:
         self.tasks: dict[str, TaskSpec] = {}
         self.limits: dict[str, Limit] = {}
+        self.lifespans: list[Hook] = []
+        self.middleware: list[Hook] = []
         self.include = list(include)
         """Modules that a worker imports for their tasks."""
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from fairlane.cli.reload import keep_reloading
 from fairlane.errors import InvalidOption
 
 
@@ -33,6 +34,7 @@ def worker(
         int | None, Option(metavar="MB", help="Replace an executor that grows past this.")
     ] = None,
     burst: Annotated[bool, Option("--burst", help="Exit once there is nothing to do.")] = False,
+    reload: Annotated[bool, Option("--reload", help="Restart when a Python file here changes.")] = False,
     health_port: Annotated[
         int | None, Option(metavar="PORT", help="Answer /health and /metrics here.")
     ] = None,
@@ -47,6 +49,9 @@ def worker(
     from fairlane.worker.handle import run_in_foreground
     from fairlane.worker.signals import catch_stop_signals
 
+    if reload:
+        keep_reloading(grace)
+        return
     if not (processes.isdecimal() or processes.lower() == "auto"):
         raise InvalidOption(f'--processes must be a whole number or "auto", not "{processes}".')
     # For as long as the app is being imported. A container's first process would ignore SIGTERM otherwise.

@@ -127,7 +127,7 @@ def _look(
                 request.denied = account, denial
                 break
         else:
-            room = min(request.want.jobs, *(books[account.ledger].headroom() for account in request.accounts))
+            room = min([request.want.jobs, *(books[each.ledger].headroom() for each in request.accounts)])
             wants[request] = request.want._replace(jobs=max(1, int(room)))
     if not wants:
         return {}

@@ -5,12 +5,16 @@ from __future__ import annotations
 import logging
 import os
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from fairlane.engine.controls import BacklogCaps
 from fairlane.engine.merger import Merger
 from fairlane.engine.tails import Tails
 from fairlane.engine.watch import Watcher
+from fairlane.model.call import JobOptions
+from fairlane.model.draft import Draft
 from fairlane.model.options import Retention
 from fairlane.model.schedule import Definition
 from fairlane.registry import Registry
@@ -20,6 +24,7 @@ from fairlane.store.url import StoreUrl
 log = logging.getLogger("fairlane")
 
 DEFAULT_URL = "sqlite:///fairlane.db"
+_UNOBSERVED = nullcontext()
 
 
 class Link:
@@ -43,6 +48,10 @@ class Runtime:
     retention: Retention
     schedules: dict[str, Definition] = field(default_factory=dict)
     """Those that are declared in code."""
+    around_enqueue: Callable[[Draft[JobOptions]], AbstractContextManager[None]] | None = None
+    """For tracing. It may change the draft's options."""
+    clock: Callable[[], int] | None = None
+    """For tests: stands in for a SQLite store's."""
     _link: Link | None = None
 
     @property
@@ -53,6 +62,9 @@ class Runtime:
     @property
     def store(self) -> Store:
         return self.link.store
+
+    def enqueueing(self, draft: Draft[JobOptions]) -> AbstractContextManager[None]:
+        return self.around_enqueue(draft) if self.around_enqueue and draft.ids else _UNOBSERVED
 
     def close(self) -> None:
         link, self._link = self._link, None
@@ -69,6 +81,8 @@ class Runtime:
                 # The parent's connections are dropped unclosed, as closing would end its sessions.
                 self._link.store.announcer.abandon()
             self._link = Link(self._resolve_url(), self.namespace)
+            if self.clock:
+                self._link.store.backend.now = self.clock  # type: ignore[method-assign]
             return self._link
 
     def _resolve_url(self) -> StoreUrl:

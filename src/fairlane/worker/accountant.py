@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Callable
 
 from fairlane.engine.ledgers import Books, revise_books
-from fairlane.engine.receipts import Committer
 from fairlane.model.attempt import LOST
+from fairlane.model.change import Change, Verdict
 from fairlane.model.details import NEVER
 from fairlane.model.limits import Amounts
 from fairlane.model.time import SECOND
@@ -20,7 +20,9 @@ from fairlane.worker.claims import Claim, Ended
 class Accountant:
     """Notes may be left from any thread. `post` runs on the settler's."""
 
-    def __init__(self, store: Store, commit: Committer, hear: Callable[[str, hints.Items], None]) -> None:
+    def __init__(
+        self, store: Store, commit: Callable[[Change], Verdict], hear: Callable[[str, hints.Items], None]
+    ) -> None:
         self.turn = threading.Lock()
         """Held while this worker writes to ledgers, so that it does not conflict with itself."""
         self._store, self._commit, self._hear = store, commit, hear

@@ -6,11 +6,12 @@ from typing import Final
 
 from msgspec import Struct
 
-from fairlane.model.attempt import Ending
-from fairlane.model.details import Progress
+from fairlane.model.attempt import Assignment, Ending
+from fairlane.model.details import Details, Progress
 from fairlane.model.lane import Lane
 from fairlane.model.stored import StoredJob
 from fairlane.registry import TaskSpec
+from fairlane.rules.endings import is_suspect
 from fairlane.rules.grants import Grant
 
 THREAD: Final = 0
@@ -67,6 +68,18 @@ class Claim(Struct, gc=False, eq=False):
     interrupted: bool = False
     abandoned: bool = False
     """Its attempt was ended while it still ran, in a process that cannot be killed."""
+
+    def adopt(self, details: Details) -> None:
+        self.timeout = details.timeout or self.timeout
+        self.alone = self.batch.task.runs_alone(self.timeout) or is_suspect(details)
+        self.attempt, self.scheduled_for = details.attempts + 1, details.scheduled_for
+
+    def assignment(self, ticket: int) -> Assignment:
+        job, lane, guarded = self.job, self.batch.lane, self.batch.holds_slots
+        due = self.scheduled_for or job.created
+        return Assignment(
+            ticket, lane.task, lane.group, job.id, job.payload, due, job.version, self.attempt, guarded
+        )
 
 
 Ended = list[tuple[Claim, Ending]]

@@ -21,7 +21,7 @@ from fairlane.model.state import FAILED, READY, SCHEDULED
 from fairlane.model.stored import StoredJob
 from fairlane.model.time import SECOND
 from fairlane.registry import TaskSpec
-from fairlane.rules.endings import expiry_deadline, is_suspect
+from fairlane.rules.endings import expiry_deadline
 from fairlane.store import Store, hints
 from fairlane.worker.admitter import Admitter
 from fairlane.worker.audit import hand_back_strays
@@ -225,9 +225,7 @@ class Dispatcher:
                 if now and expiry_deadline(job, details, expiry) <= now:
                     expired.append((claim, Ending(0, EXPIRED)))
                     continue
-                claim.timeout = details.timeout or timeout
-                claim.alone = task.runs_alone(claim.timeout) or is_suspect(details)
-                claim.attempt, claim.scheduled_for = details.attempts + 1, details.scheduled_for
+                claim.adopt(details)
             claims.append(claim)
         if expired:
             self._settler.add(expired)

@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
+import os
+import socket
 import threading
 import time
 from collections.abc import Callable
 
 from fairlane.engine import leases
+from fairlane.engine.runtime import Runtime
+from fairlane.model.attempt import TaskPolicy
 from fairlane.store import Store
 from fairlane.store.clock import Clock
 from fairlane.worker.logs import log
+from fairlane.worker.options import WorkerOptions
 
 _RENEWALS_PER_LEASE = 6
 _SAFE_SHARE = 0.8
+
+
+def profile_of(runtime: Runtime, options: WorkerOptions) -> leases.Profile:
+    tasks = [runtime.registry.tasks[name] for name in options.serves.tasks or ()]
+    return leases.Profile(
+        f"{socket.gethostname()}:{os.getpid()}",
+        options.serves,
+        {task.name: task.policy for task in tasks if task.policy != TaskPolicy(task.policy.retry)},
+        {task.name: (task.limits.limits, task.limits.fixed_cost) for task in tasks if task.limits},
+        {name: definition.fingerprint() for name, definition in runtime.schedules.items()},
+        leases.Status(0, options.processes, options.threads, options.coroutines),
+    )
 
 
 class LeaseKeeper:

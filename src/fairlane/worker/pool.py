@@ -213,24 +213,7 @@ class Pool:
         kind = THREAD if handle.solo else claims[0].batch.kind
         handle.held[kind] += len(claims)
         handle.load[kind] += sum([claim.batch.load for claim in claims])
-        jobs = []
-        for ticket, claim in zip(tickets, claims, strict=True):
-            job, lane = claim.job, claim.batch.lane
-            due, guarded = claim.scheduled_for or job.created, claim.batch.holds_slots
-            jobs.append(
-                Assignment(
-                    ticket,
-                    lane.task,
-                    lane.group,
-                    job.id,
-                    job.payload,
-                    due,
-                    job.version,
-                    claim.attempt,
-                    guarded,
-                )
-            )
-        return jobs
+        return list(map(Claim.assignment, claims, tickets))
 
     def _send_start(self, seat: Seat, jobs: list[Assignment], start_by: float) -> None:
         assert seat.resident

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import socket
 import threading
 import time
 from asyncio import AbstractEventLoop
@@ -13,11 +11,9 @@ from typing import Any
 
 from fairlane import context
 from fairlane.engine import cards, debts, keys, overrides
-from fairlane.engine.leases import Profile, Status
 from fairlane.engine.receipts import Committer
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import StoreError, WorkerError
-from fairlane.model.attempt import TaskPolicy
 from fairlane.model.change import Change
 from fairlane.model.limits import Amounts
 from fairlane.store import Store, hints
@@ -28,13 +24,14 @@ from fairlane.worker.claims import Batch, Claim, Ended
 from fairlane.worker.dispatcher import Dispatcher
 from fairlane.worker.health import HealthServer
 from fairlane.worker.housekeeper import Housekeeper, cleaning_chores, urgent_chores
-from fairlane.worker.keeper import LeaseKeeper
+from fairlane.worker.keeper import LeaseKeeper, profile_of
 from fairlane.worker.logs import log, one_line
 from fairlane.worker.messages import GUARD, Setup
 from fairlane.worker.options import WorkerOptions
 from fairlane.worker.payer import Payer
 from fairlane.worker.pool import Pool
 from fairlane.worker.recorder import FLUSH_EVERY, Recorder
+from fairlane.worker.roster import QUIT_PATIENCE
 from fairlane.worker.settler import Settler
 from fairlane.worker.timekeeper import Timekeeper
 from fairlane.worker.watchdog import Watchdog
@@ -81,7 +78,7 @@ class Supervisor:
         # A connection of its own, so that no job's enqueues can crowd out a renewal.
         own_store = Store(store.url, store.namespace)
         self._keeper = LeaseKeeper(
-            own_store, self._profile(), options.lease, self._lease_changed, self._guard
+            own_store, profile_of(runtime, options), options.lease, self._lease_changed, self._guard
         )
         self._recorder = Recorder(store, Committer(store, lambda outage: False), self._pool.running)
         self._health: HealthServer | None = None
@@ -175,17 +172,6 @@ class Supervisor:
 
     def room_changed(self) -> None:
         self._dispatcher.wake()
-
-    def _profile(self) -> Profile:
-        tasks = self._tasks.values()
-        return Profile(
-            f"{socket.gethostname()}:{os.getpid()}",
-            self._options.serves,
-            {task.name: task.policy for task in tasks if task.policy != TaskPolicy(task.policy.retry)},
-            {task.name: (task.limits.limits, task.limits.fixed_cost) for task in tasks if task.limits},
-            {name: definition.fingerprint() for name, definition in self._runtime.schedules.items()},
-            Status(0, self._options.processes, self._options.threads, self._options.coroutines),
-        )
 
     def _guard(self, until: float) -> None:
         self._pool.board.begun[GUARD] = until
@@ -288,7 +274,7 @@ class Supervisor:
             self._linger(lambda: not self._pool.busy(), grace_ends)
         self._watchdog.honour(None, 0.1 if self._is_hurried() else _UNWIND)
         self._linger(lambda: not self._pool.busy(), time.monotonic() + 2 * _UNWIND, least=_UNWIND)
-        self._pool.close(0.2 if self._is_hurried() else 2)
+        self._pool.close(0.2 if self._is_hurried() else QUIT_PATIENCE)
 
         goodbye = threading.Thread(target=self._hand_back, name="fairlane-goodbye", daemon=True)
         goodbye.start()

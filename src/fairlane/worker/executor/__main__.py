@@ -60,14 +60,16 @@ def _serve(connection: Connection, board: int) -> None:
     encode, decode = msgpack.Encoder().encode, msgpack.Decoder(Order).decode
     setup = msgpack.decode(connection.recv_bytes(), type=Setup)
     try:
-        runtime = _load(setup)
+        executor = Executor(
+            _load(setup),
+            Board.open(board),
+            lambda reply: connection.send_bytes(encode(reply)),
+            on_overstay=_die,
+        )
     except BaseException as error:
         text = str(error) if isinstance(error, FairlaneError) else traceback.format_exc()
         connection.send_bytes(encode(Ready([], text.encode(errors="replace").decode())))
         return
-    executor = Executor(
-        runtime, Board.open(board), lambda reply: connection.send_bytes(encode(reply)), on_overstay=_die
-    )
     while not isinstance(order := decode(connection.recv_bytes()), Quit):
         executor.obey(order)
     executor.obey(order)

@@ -7,22 +7,25 @@ import threading
 import time
 from asyncio import AbstractEventLoop
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import Context
 from queue import Empty, SimpleQueue
+from typing import Any
 
 from fairlane import context
 from fairlane.engine.journal import Journal
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import InvalidOption, NotInJob
+from fairlane.errors import NotInJob
 from fairlane.model.attempt import UNSTARTED, Assignment, Ending
 from fairlane.model.details import Progress
-from fairlane.model.limits import Amounts, check_units
+from fairlane.model.limits import Amounts
+from fairlane.worker.executor import hooks
 from fairlane.worker.executor.coroutines import Coroutines
-from fairlane.worker.executor.running import Runner
+from fairlane.worker.executor.running import Runner, counts_spending
 from fairlane.worker.executor.threads import Threads
+from fairlane.worker.logs import log
 from fairlane.worker.messages import GUARD, Answer, Order, Ready, Recall, Reply, Report, Spend, Start, Stop
 
 _TICK = 0.05
@@ -58,10 +61,17 @@ class Executor:
 
         base = Context()
         base.run(context.host.set, self)
-        runner = Runner(self._tasks, runtime.max_payload, begun, self._report)
+        middleware, on_loop = runtime.registry.middleware, self._on_loop
+        tasks = {name: hooks.wrapped(task, middleware, on_loop) for name, task in self._tasks.items()}
+        runner = Runner(tasks, runtime.max_payload, begun, self._report)
         self._threads = Threads(runner.run, base)
         self._coroutines = Coroutines(runner.arun, base, loop)
         self._async_tasks = {name for name, task in self._tasks.items() if task.is_async}
+        try:
+            self._lifespans = hooks.enter_all(runtime.registry.lifespans, on_loop)
+        except BaseException:
+            self._coroutines.close()
+            raise
         threading.Thread(target=self._keep_reporting, name="fairlane-reporter", daemon=True).start()
 
     def obey(self, order: Order) -> None:
@@ -78,6 +88,10 @@ class Executor:
         else:
             self._give_back(float("inf"))
             self._threads.close()
+            try:
+                self._lifespans.close()
+            except Exception:
+                log.exception("A lifespan failed as it ended.")
             self._coroutines.close()
             self._bell.put(False)
 
@@ -96,13 +110,7 @@ class Executor:
     def spend(self, job: Assignment, amounts: Amounts) -> Future[None]:
         recorded: Future[None] = Future()
         recorded.set_running_or_notify_cancel()
-        limits = self._tasks[job.task].limits
-        if limits and limits.units:
-            try:
-                check_units(f"The spend of {job.task}", amounts, limits.units)
-            except InvalidOption as error:
-                job.hopeless = error  # each retry would spend again
-                raise
+        if counts_spending(self._tasks[job.task], job, amounts):
             if self._held.get(job.ticket) is not job:
                 raise NotInJob("spend() was called after its job had ended.")
             self._unanswered[number := next(self._numbers)] = recorded
@@ -111,6 +119,9 @@ class Executor:
         else:
             recorded.set_result(None)
         return recorded
+
+    def _on_loop(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        return self._coroutines.run_there(coroutine)
 
     def _start(self, order: Start) -> None:
         self._threads.limit, self._coroutines.limit = order.threads, order.coroutines

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import Context
 from typing import Any
 
@@ -32,13 +32,16 @@ class Coroutines:
         """By the job's identity, as its ticket may be reused before a cancellation gets here."""
         self._undelivered: dict[int, Assignment] = {}
         self._active = 0
+        self._starting = threading.Lock()
 
     def wake(self) -> None:
         if self.waiting:
-            if self._loop is None:
-                self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
-                threading.Thread(target=self._serve, name="fairlane-loop", daemon=True).start()
+            self._started_loop()
             self._soon(self._fill)
+
+    def run_there(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        """From another thread."""
+        return asyncio.run_coroutine_threadsafe(coroutine, self._started_loop()).result()
 
     def cancel(self, job: Assignment) -> None:
         if id(job) in self._tasks:
@@ -57,6 +60,13 @@ class Coroutines:
     def close(self) -> None:
         if self._closing:
             self._soon(self._closing.set)
+
+    def _started_loop(self) -> asyncio.AbstractEventLoop:
+        with self._starting:
+            if self._loop is None:
+                self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
+                threading.Thread(target=self._serve, name="fairlane-loop", daemon=True).start()
+            return self._loop
 
     def _serve(self) -> None:
         loop, closing = self._loop, self._closing

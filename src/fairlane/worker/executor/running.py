@@ -25,6 +25,7 @@ from fairlane.model.attempt import (
     Ending,
 )
 from fairlane.model.details import Failure, lineage
+from fairlane.model.limits import Amounts, check_units
 from fairlane.model.time import seconds
 from fairlane.registry import TaskSpec
 from fairlane.worker.messages import OVER
@@ -105,6 +106,18 @@ class Runner:
         ending.started, ending.seconds = started, monotonic() - started
         self._begun[job.ticket] = OVER
         self._report(ending)
+
+
+def counts_spending(task: TaskSpec, job: Assignment, amounts: Amounts) -> bool:
+    """Whether any of the task's limits does. Raises for a unit that none of them has."""
+    if not (task.limits and task.limits.units):
+        return False
+    try:
+        check_units(f"The spend of {task.name}", amounts, task.limits.units)
+    except InvalidOption as error:
+        job.hopeless = error  # each retry would spend again
+        raise
+    return True
 
 
 def _raised(job: Assignment, error: BaseException) -> Ending:

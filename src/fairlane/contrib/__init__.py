@@ -1,0 +1,1 @@
+"""Integrations. Each imports its framework, and nothing imports it."""
