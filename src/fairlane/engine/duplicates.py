@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from os import urandom
 from typing import NamedTuple
 
 from msgspec import msgpack
@@ -11,6 +12,7 @@ from fairlane.engine import backlog, keys
 from fairlane.engine.additions import additions
 from fairlane.engine.controls import BacklogCaps
 from fairlane.engine.debounce import Triggers
+from fairlane.engine.landing import lands
 from fairlane.engine.prepare import parse_lane
 from fairlane.errors import DuplicateJob, FairlaneError
 from fairlane.model.call import JobOptions
@@ -24,10 +26,15 @@ from fairlane.model.stored import Record, StoredJob
 from fairlane.model.time import SECOND, micros
 from fairlane.rules.duplicates import KEY_TTL, Holder, bars_retry, is_held, wants_new_job
 from fairlane.store import Store
+from fairlane.store.front import PAGE
 
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(Holder).decode
+_decode_roll = msgpack.Decoder(list[str]).decode
 _DEFAULT_TTL = micros(KEY_TTL)
+_ROLL = "roll"
+"""The kind of record that lists keys which were taken together. Due when the first may be free."""
+_SHORTEST_ROLL = 20
 
 Holders = dict[str, tuple[Holder, int | None]]
 """By the key's record: its holder, and that job's state."""
@@ -49,12 +56,13 @@ def write(
     # Most keys are new, so the first try reads none. A refusal must rest on what is really there.
     records: dict[str, Record] = {}
     holders: Holders = {}
-    must_read, refusals = caps.any(), dict[int, FairlaneError]()
+    must_read, too_many = caps.any(), dict[int, FairlaneError]()
     while True:
         if must_read:
             records, holders = _read(store, [name for each in names for name in each if name])
-        taken: Holders = {}
-        triggers, outcomes = Triggers(store, drafts), {}
+        taken: dict[str, Holder] = {}
+        # A duplicate is judged anew each time, since the draft that held its key may have been refused.
+        triggers, outcomes, refusals = Triggers(store, drafts), {}, dict(too_many)
         for number, draft in enumerate(drafts):
             try:
                 if number not in refusals:
@@ -62,13 +70,15 @@ def write(
             except DuplicateJob as duplicate:
                 refusals[number] = duplicate
         if full := _over_backlog(store, caps, drafts, outcomes):
-            refusals |= full
+            too_many |= full
             continue
         change = Change.merge([*_changes(store, drafts, outcomes, now), triggers.change(now)])
         _take(change, records, taken)
-        if not (change.add or change.move) or _applied(store, change):
+        if (change.add or change.move) and lands(store, change):
             break
-        must_read, refusals = True, {}
+        if not (change.add or change.move) and (must_read or not refusals):
+            break
+        must_read, too_many = True, {}
     for number, outcome in outcomes.items():
         drafts[number].existing = set(outcome.existing)
         for at, id in outcome.existing.items():
@@ -83,37 +93,48 @@ def retake(store: Store, jobs: Sequence[tuple[StoredJob, Details]]) -> dict[byte
     for job, details in jobs:
         if not details.key:
             continue
-        holder, state = holders.get(details.key, (None, None))
-        if holder and holder.job != job.id and bars_retry(holder, state, now):
-            other = id_text(holder.job) if holder.group == parse_lane(job.lane).group else None
+        group, (holder, state) = parse_lane(job.lane).group, holders.get(details.key, (None, None))
+        rival = holder if holder and holder.job != job.id and is_held(holder, state, now) else None
+        if rival and bars_retry(rival, state, group):
+            other = id_text(rival.job) if rival.group == group else None
             whose = f"job {other}" if other else "a job of another group"
             message = f"Job {id_text(job.id)} was not retried: its idempotency key has passed to {whose}."
             outcomes[job.id] = DuplicateJob(message, other)
-        elif holder and holder.job != job.id and holder.shares:
+        elif rival and rival.shares:
             outcomes[job.id] = Change()
         else:
+            own = holder if holder and holder.job == job.id else Holder(job.id, group, details.key_until)
             # The new version fences an enqueue that has seen this job as finished.
-            value = _encode(Holder(job.id, parse_lane(job.lane).group, details.key_until))
             outcomes[job.id] = Change().swap(
-                records.get(details.key), Record.new(details.key, value, details.key_until)
+                records.get(details.key), Record.new(details.key, _encode(own), own.until)
             )
     return outcomes
 
 
 def drop_free(store: Store) -> Iterator[None]:
     """Delete the keys that are no longer held, yielding after each page."""
-    while records := store.due_records(keys.KEY, now := store.now()):
-        holders, changes = _holders(store, records), []
-        for record in records:
-            holder, state = holders[record.key]
-            if is_held(holder, state, now):
-                # The longer a job has waited, the less often it is asked after.
-                again = Record.new(record.key, record.value, now + max(5 * SECOND, now - holder.until))
-                changes.append(Change().swap(record, again))
-            else:
-                changes.append(Change(expect={record.key: record.version}, delete=[record.key]))
-        store.commit(changes)
+    while rolls := store.due_records(_ROLL, store.now(), 1):
+        # A key that has a due time has been taken again since.
+        found = store.read(_decode_roll(rolls[0].value)).values()
+        if Verdict.CONFLICT not in _review(store, [record for record in found if record.due is None]):
+            store.apply(Change(delete=[rolls[0].key]))
         yield
+    while records := store.due_records(keys.KEY, store.now()):
+        _review(store, records)
+        yield
+
+
+def _review(store: Store, records: Sequence[Record]) -> list[Verdict]:
+    now, holders, changes = store.now(), _holders(store, records), []
+    for record in records:
+        holder, state = holders[record.key]
+        if is_held(holder, state, now):
+            # The longer a job has waited, the less often it is asked after.
+            again = max(holder.until, now + max(5 * SECOND, now - holder.until))
+            changes.append(Change().swap(record, Record.new(record.key, record.value, again)))
+        else:
+            changes.append(Change(expect={record.key: record.version}, delete=[record.key]))
+    return store.commit(changes)
 
 
 def _read(store: Store, names: list[str]) -> tuple[dict[str, Record], Holders]:
@@ -131,35 +152,42 @@ def _judge(
     draft: Draft[JobOptions],
     names: Sequence[str | None],
     stored: Holders,
-    taken: Holders,
+    taken: dict[str, Holder],
     triggers: Triggers,
     now: int,
 ) -> _Outcome:
     """If it raises, `taken` and `triggers` are as they were."""
-    outcome, own, debounced = _Outcome([], [], {}), Holders(), []
+    outcome, own, debounced = _Outcome([], [], {}), dict[str, Holder](), []
+    new, marks, existing = outcome
+    previous_lane, usual_until, sharing = None, now + _DEFAULT_TTL, OnDuplicate.ALLOW_REUSE
     for at, (id, options, lane, name) in enumerate(
         zip(draft.ids, draft.options, draft.lanes, names, strict=True)
     ):
-        if options.debounce:
+        if name:
+            if lane is not previous_lane:
+                previous_lane, group = lane, parse_lane(lane).group
+            policy = options.on_duplicate
+            if name in own or name in taken or name in stored:
+                mine = own.get(name) or taken.get(name)
+                holder, state = (mine, READY) if mine else stored[name]
+                if is_held(holder, state, now) and not wants_new_job(
+                    holder, None if name in own else state, group, policy, options.idempotency_key or ""
+                ):
+                    existing[at] = holder.job
+                    continue
+            until = usual_until if options.key_ttl is None else now + micros(options.key_ttl)
+            own[name] = Holder(id, group, until, policy is sharing)
+            marks.append(Details(key=name, key_until=until))
+        elif options.debounce:
             debounced.append(at)
             continue
-        mark = Details()
-        if name:
-            group, policy = parse_lane(lane).group, options.on_duplicate
-            if (found := own.get(name) or taken.get(name) or stored.get(name)) and is_held(*found, now):
-                holder, state = found[0], None if name in own else found[1]
-                if not wants_new_job(holder, state, group, policy, options.idempotency_key or ""):
-                    outcome.existing[at] = holder.job
-                    continue
-            mark.key = name
-            mark.key_until = now + (_DEFAULT_TTL if options.key_ttl is None else micros(options.key_ttl))
-            own[name] = Holder(id, group, mark.key_until, policy is OnDuplicate.ALLOW_REUSE), READY
-        outcome.new.append(at)
-        outcome.marks.append(mark)
+        else:
+            marks.append(Details())
+        new.append(at)
     taken |= own
     for at in debounced:
         if (id := triggers.add(draft, at)) != draft.ids[at]:
-            outcome.existing[at] = id
+            existing[at] = id
     return outcome
 
 
@@ -184,12 +212,20 @@ def _changes(
             yield additions(draft, now, store.now(), marks=marks)
 
 
-def _take(change: Change, records: Mapping[str, Record], taken: Holders) -> None:
-    version = Record.new("").version
-    for key, (holder, _) in taken.items():
-        change.swap(records.get(key), Record(key, version, _encode(holder), holder.until))
-
-
-def _applied(store: Store, change: Change) -> bool:
-    # A commit whose reply was lost conflicts with itself when it is sent again.
-    return store.apply(change) is Verdict.APPLIED or bool(store.get([job.id for job in change.add[:1]]))
+def _take(change: Change, records: Mapping[str, Record], taken: Mapping[str, Holder]) -> None:
+    """Many keys share a roll, which falls due for them all: that spares the store an index entry for each."""
+    version, names = Record.new("").version, sorted(taken)
+    is_rolled = len(names) >= _SHORTEST_ROLL
+    written = [
+        Record(name, version, _encode(holder := taken[name]), None if is_rolled else holder.until)
+        for name in names
+    ]
+    if records:
+        for record in written:
+            change.swap(records.get(record.key), record)
+    else:
+        change.create += written
+    for first in range(0, len(names) if is_rolled else 0, PAGE):
+        roll = names[first : first + PAGE]
+        due = min([taken[name].until for name in roll])
+        change.create.append(Record.new(f"{_ROLL}/{urandom(12).hex()}", _encode(roll), due))

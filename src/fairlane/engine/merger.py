@@ -1,4 +1,4 @@
-"""The store thread behind `aenqueue`: what piles up during one commit goes into the next."""
+"""The store threads behind `aenqueue`: what piles up during one commit goes into the next."""
 
 from __future__ import annotations
 
@@ -22,6 +22,17 @@ _LINGER = 30
 
 
 class Merger:
+    """Jobs with keys go apart: one may wait for a key in an open transaction, and plain ones must not."""
+
+    def __init__(self, store: Store, caps: BacklogCaps) -> None:
+        self._plain, self._keyed = _Line(store, caps), _Line(store, caps)
+
+    def submit(self, draft: Draft[JobOptions], loop: AbstractEventLoop) -> Future[None]:
+        """Enqueue a draft of one job. The future ends when it is durable."""
+        return (self._keyed if draft.has_keys else self._plain).submit(draft, loop)
+
+
+class _Line:
     def __init__(self, store: Store, caps: BacklogCaps) -> None:
         self._store, self._caps = store, caps
         self._waiting: deque[tuple[Draft[JobOptions], Future[None]]] = deque()
@@ -29,7 +40,6 @@ class Merger:
         self._running = False
 
     def submit(self, draft: Draft[JobOptions], loop: AbstractEventLoop) -> Future[None]:
-        """Enqueue a draft of one job. The future ends when it is durable."""
         future: Future[None] = loop.create_future()
         with self._changed:
             self._waiting.append((draft, future))

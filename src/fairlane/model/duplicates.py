@@ -45,7 +45,9 @@ class Debounce:
 def check_key(option: str, value: object) -> str:
     if type(value) is str and value.isascii() and value:
         return value
-    key = str(value) if type(value) is int or isinstance(value, UUID) else check_text(option, value)
+    if isinstance(value, bool) or not isinstance(value, str | int | UUID):
+        raise InvalidOption(f"{option} must be text, a whole number or a UUID, not {value!r}.")
+    key = check_text(option, value) if isinstance(value, str) else str(value)
     if not key:
         raise InvalidOption(f"{option} must not be empty.")
     return key

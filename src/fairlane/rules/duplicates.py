@@ -32,7 +32,9 @@ def wants_new_job(
 ) -> bool:
     """For a key that is held. False if its job stands for this one. No `state`: that job is in this call."""
     if holder.group != group:
-        raise DuplicateJob(f"The key {key[:200]!r} is held by a job of another group.", None)
+        raise DuplicateJob(
+            f"The key {key[:200]!r} is held by a job of another group. Put the group's name in the key.", None
+        )
     if policy in (None, OnDuplicate.RETURN_EXISTING):
         return False
     if policy is OnDuplicate.ALLOW_REUSE:
@@ -42,9 +44,9 @@ def wants_new_job(
     if state is None:
         raise DuplicateJob(f"The key {key[:200]!r} is given twice in one call. Nothing was enqueued.", None)
     id = id_text(holder.job)
-    raise DuplicateJob(f"The key {key[:200]!r} is held by job {id}, which is {STATES[state]}.", id)
+    raise DuplicateJob(f"The key {key[:200]!r} is held by job {id} ({STATES[state]}).", id)
 
 
-def bars_retry(holder: Holder, state: int | None, now: int) -> bool:
-    """Whether a later job with the key does, or has done, the work that a retry would repeat."""
-    return is_held(holder, state, now) and state not in (FAILED, CANCELLED) and not holder.shares
+def bars_retry(rival: Holder, state: int | None, group: str) -> bool:
+    """For a key that another job holds: whether that does, or has done, the work, or is another group's."""
+    return rival.group != group or (state not in (FAILED, CANCELLED) and not rival.shares)

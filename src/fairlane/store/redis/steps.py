@@ -27,7 +27,8 @@ def steps_of(change: Change) -> list[bytes]:
     read = change.jobs_read()
     step("expect_jobs", "jobs", [job.id for job in read] + [b"%d" % job.version for job in read])
     step("expect_absent", "jobs", [job.id for job in change.add])
-    step("expect_absent", "versions", [record.key.encode() for record in change.create])
+    created = [record.key.encode() for record in change.create]
+    step("expect_absent", "versions", created)
     step("expect_records", "versions", _words(change.expect.items()))
     step("expect_numbers", "numbers", _words((s.key, s.low - s.by, s.high - s.by) for s in change.increment))
 
@@ -46,7 +47,7 @@ def steps_of(change: Change) -> list[bytes]:
     step("count", "", _words((state, lane, by) for (state, lane), by in change.counts_changed().items()))
 
     if (records := change.put + change.create) or change.delete:
-        put = [record.key.encode() for record in records]
+        put = [record.key.encode() for record in change.put] + created
         step("HSET", "records", _pairs(put, [_encode((r.key, r.version, r.value, r.due)) for r in records]))
         step("HSET", "versions", _pairs(put, [b"%d" % record.version for record in records]))
         step("index", "keys", put)
@@ -58,7 +59,9 @@ def steps_of(change: Change) -> list[bytes]:
             ("ZREM", "keys"),
         ):
             step(command, key, deleted)
-        for (command, kind), values in _due_entries(records, change.delete).items():
+        # A record that is created is in no index yet.
+        timed = change.put + [record for record in change.create if record.due is not None]
+        for (command, kind), values in _due_entries(timed, change.delete).items():
             step(command, f"due:{kind}", values)
     blanks = [(s.key.encode(), b"%d" % s.by, _encode((s.key, 1, b"", None))) for s in change.increment]
     step("increment", "numbers", [part for blank in blanks for part in blank])
