@@ -80,8 +80,10 @@ class Schedules:
     def list(self, *, after: str | None = None, limit: int | None = None) -> builtins.list[ScheduleInfo]:
         """In the order of their names."""
         store, stopped = self._runtime.store, self._stopped()
+        stored = store.read(map(keys.schedule, self._runtime.schedules))
         for name in self._runtime.schedules:
-            self._load(name)
+            if not schedules.decode(stored.get(keys.schedule(name))):
+                self._load(name)
         start = "" if after is None else keys.schedule(_checked(after))
         records = store.list_records(
             f"{keys.SCHEDULE}/", min(1000, whole_number("limit", limit or 1000)), start
@@ -178,8 +180,10 @@ class Schedules:
         )
 
     def _refuse_declared(self, name: str, schedule: Schedule | None, done: str, advice: str) -> None:
+        if schedule and not schedule.declared:
+            return  # it was set at run time, and deleting it is what lets a declaration in
         if name in self._runtime.schedules or (
-            schedule and schedule.declared and name in (schedules.declarations(self._runtime.store) or {})
+            schedule and name in (schedules.declarations(self._runtime.store) or {})
         ):
             raise ScheduleDeclared(f'Schedule "{name}" is declared in code, so it cannot be {done}. {advice}')
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import DecodeError, msgpack
 
 from fairlane.engine import backlog, bell, keys, leases
 from fairlane.engine.additions import additions
 from fairlane.engine.controls import BacklogCaps
+from fairlane.engine.landing import lands
+from fairlane.errors import BacklogFull
 from fairlane.model.change import Change, Verdict
 from fairlane.model.draft import MOST_JOBS, Draft
 from fairlane.model.lane import unescape
@@ -26,6 +28,18 @@ log = logging.getLogger("fairlane.worker")
 
 _BROKEN_PAUSE = 60 * SECOND
 _decode = msgpack.Decoder(Schedule).decode
+
+
+class _Due(NamedTuple):
+    record: Record
+    schedule: Schedule
+    ticks: list[Tick]
+    again: int
+    """When its record is next due."""
+
+    def wanted(self) -> list[list[str]]:
+        """The lanes of the jobs of each tick that is to be enqueued."""
+        return [self.schedule.definition.draft.lanes for tick in self.ticks if tick.outcome == "enqueued"]
 
 
 def name_of(record: Record) -> str:
@@ -55,8 +69,7 @@ def update(store: Store, name: str, edit: Callable[[Schedule | None, Change], Sc
         record, change = store.read([key]).get(key), Change()
         schedule = edit(decode(record), change)
         change.include(_write(record, key, schedule, store.now()))
-        # A commit whose reply was lost conflicts with itself when it is sent again.
-        if store.apply(change) is Verdict.APPLIED or store.get([job.id for job in change.add[:1]]):
+        if lands(store, change):
             return schedule
 
 
@@ -88,7 +101,7 @@ def fire(
     lasts = store.get(
         [s.last.job for s in schedules if s and s.last and s.last.job and s.definition.overlap == "skip"]
     )
-    now, changes, jobs = store.now(), [], 0
+    now, changes, due, jobs = store.now(), [], list[_Due](), 0
     for record, schedule in zip(records, schedules, strict=True):
         name = name_of(record)
         others = schedule.declared if schedule and schedule.declared != declared.get(name) else None
@@ -98,18 +111,15 @@ def fire(
             continue
         last = lasts.get(schedule.last.job or b"") if schedule and schedule.last else None
         try:
-            changes.append(
-                _advance(store, caps, record, schedule or _decode(record.value), last, now, up_since)
-            )
-        except (ValueError, LookupError, OverflowError) as error:
+            due.append(_plan(record, schedule or _decode(record.value), last, now, up_since))
+        except Exception as error:  # such as a zone that this machine lacks
             log.error("Schedule %r cannot fire, and will be tried again in a minute: %r", name, error)
             changes.append(Change().swap(record, Record.new(record.key, record.value, now + _BROKEN_PAUSE)))
-        # A cap on a backlog must see each job that came before.
-        if (jobs := jobs + len(changes[-1].add)) >= (1 if caps.any() else MOST_JOBS):
-            store.commit(changes)
-            changes, jobs = [], 0
-    if changes:
-        store.commit(changes)
+            continue
+        if (jobs := jobs + sum(map(len, due[-1].wanted()))) >= MOST_JOBS:
+            break  # the rest are still due, and make the next page
+    refusals = iter(backlog.refusals(store, caps, [lanes for each in due for lanes in each.wanted()]))
+    store.commit(changes + [_advance(each, refusals, store.now()) for each in due])
 
 
 def enqueue_tick(schedule: Schedule, tick: Tick, change: Change, now: int) -> None:
@@ -124,30 +134,25 @@ def is_catching_up(store: Store) -> bool:
     return any((each := decode(record)) and each.next_run < (record.due or 0) for record in records)
 
 
-def _advance(
-    store: Store,
-    caps: BacklogCaps,
-    record: Record,
-    schedule: Schedule,
-    last: StoredJob | None,
-    now: int,
-    up_since: int,
-) -> Change:
+def _plan(record: Record, schedule: Schedule, last: StoredJob | None, now: int, up_since: int) -> _Due:
     is_busy = last is not None and last.state in UNFINISHED
-    firing, change = rules.fire(schedule, now, up_since, is_busy), Change()
-    wanted = [schedule.definition.draft.lanes for tick in firing.ticks if tick.outcome == "enqueued"]
-    refusals = iter(backlog.refusals(store, caps, wanted))
-    for tick in firing.ticks:
+    firing = rules.fire(schedule, now, up_since, is_busy)
+    schedule.next_run = again = firing.next_run
+    if firing.waits:
+        waited = now - last.created if last and is_busy else 0
+        again = now + min(5 * SECOND, SECOND // 50 + waited // 4)
+    return _Due(record, schedule, firing.ticks, again)
+
+
+def _advance(due: _Due, refusals: Iterator[BacklogFull | None], now: int) -> Change:
+    change = Change()
+    for tick in due.ticks:
         if tick.outcome == "enqueued" and next(refusals):
             tick.outcome = "backlog_full"
         elif tick.outcome == "enqueued":
-            enqueue_tick(schedule, tick, change, store.now())
-        schedule.remember(tick)
-    schedule.next_run = due = firing.next_run
-    if firing.waits:
-        waited = now - last.created if last and is_busy else 0
-        due = now + min(5 * SECOND, SECOND // 50 + waited // 4)
-    return change.swap(record, Record.new(record.key, msgpack.encode(schedule), due))
+            enqueue_tick(due.schedule, tick, change, now)
+        due.schedule.remember(tick)
+    return change.swap(due.record, Record.new(due.record.key, msgpack.encode(due.schedule), due.again))
 
 
 def _write(record: Record | None, key: str, schedule: Schedule, now: int) -> Change:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -28,7 +28,7 @@ _FIELDS = {
     "hour": (24, "0 to 23"),
     "day-of-month": (31, "1 to 31, L or LW"),
     "month": (12, "1 to 12, or JAN to DEC"),
-    "day-of-week": (7, "0 to 7, or SUN to SAT, in a rising range"),
+    "day-of-week": (7, "0 to 7, or SUN to SAT"),
 }
 _LONG_NAMES = re.compile(
     "JANUARY|FEBRUARY|MARCH|APRIL|JUNE|JULY|AUGUST|SEPTEMBER|OCTOBER|NOVEMBER|DECEMBER|"
@@ -56,7 +56,7 @@ def check_cron(value: object) -> str:
             CronSim(" ".join(["*"] * at + [field] + ["*"] * (5 - at)), _ANY_TIME)
         except CronSimError:
             raise InvalidOption(
-                f'cron "{text}" has a bad {name} field, "{field}". It takes {allowed}.'
+                f'cron "{text}" has a bad {name} field, "{field}". It takes {allowed}, and ranges that rise.'
             ) from None
         if any(int(step) > size for step in re.findall(r"/(\d+)", field)):
             raise InvalidOption(
@@ -97,7 +97,10 @@ def describe(timing: Timing) -> str:
         count = timing.every / SECOND / size
         return f"Every {unit}" if count == 1 else f"Every {count:g} {unit}s"
     fields = _fields(timing.cron or "")
-    return f"{CronSim(' '.join(fields[fields[0] == '0' :]), _ANY_TIME).explain()} ({timing.tz})"
+    try:
+        return f"{CronSim(' '.join(fields[fields[0] == '0' :]), _ANY_TIME).explain()} ({timing.tz})"
+    except CronSimError:  # one that is broken in the store must not break a listing
+        return "An expression that cannot be read"
 
 
 def _fields(text: str) -> list[str]:
@@ -113,9 +116,26 @@ def _next_cron(text: str, tz: str, after: int) -> int:
     fields = _fields(text)
     seconds = sorted(CronSim(f"{fields[0]} * * * * *", _ANY_TIME).seconds)
     start = to_datetime(after - after % _MINUTE - SECOND).astimezone(ZoneInfo(tz))
+    if fields[1].startswith("*") or fields[2].startswith("*"):
+        return _next_on_the_clock(" ".join(fields[1:]), seconds, start, after)
     # From inside a repeated hour it can yield instants that are past.
     for minute in CronSim(" ".join(fields[1:]), start):
         for second in seconds:
             if (tick := (int(minute.timestamp()) + second) * SECOND) > after:
                 return tick
     return NEVER
+
+
+def _next_on_the_clock(text: str, seconds: list[int], start: datetime, after: int) -> int:
+    """A wildcard fires whenever the clock matches. cronsim loses its place in a change of half an hour."""
+    zone, best = start.tzinfo, NEVER
+    repeated = start.replace(fold=1).timestamp() - start.replace(fold=0).timestamp()
+    for shown in CronSim(text, start.replace(tzinfo=None, fold=0) - timedelta(seconds=repeated)):
+        first, again = (int(shown.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))
+        if first > again:  # the clock jumps over it
+            continue
+        ticks = ((minute + second) * SECOND for minute in (first, again) for second in seconds)
+        best = min(best, next((tick for tick in ticks if tick > after), NEVER))
+        if (first + seconds[-1]) * SECOND > after:
+            break
+    return best

@@ -60,7 +60,9 @@ def declare(schedule: Schedule | None, definition: Definition, live: Container[s
     own = definition.fingerprint()
     schedule = schedule or define(None, definition, now)
     if own not in schedule.seen:
-        schedule.seen = [*schedule.seen[1 - _MOST_SEEN :], own]
+        # A worker whose definition was forgotten would take it for the newest.
+        older, recent = schedule.seen[: 1 - _MOST_SEEN], schedule.seen[1 - _MOST_SEEN :]
+        schedule.seen = [*(each for each in older if each in live), *recent, own]
     if not any(later in live for later in schedule.seen[schedule.seen.index(own) + 1 :]):
         define(schedule, definition, now).declared = own
     return schedule
