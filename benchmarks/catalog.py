@@ -59,6 +59,12 @@ SYSTEMS = {
     )
 }
 
+# For the workflows scenario alone: their adapters have no plain enqueue.
+WORKFLOW_PEERS = {
+    "celery": System("celery_chord", ("redis",), SYSTEMS["celery"].packages),
+    "dbos": System("dbos", ("postgres",), ("dbos==3.9.*",)),
+}
+
 # Fairlane, and the peers that are the fastest on that store by some measure.
 DEFAULTS = {
     "sqlite": ("fairlane", "fairlane-async", "huey", "flexiq"),

@@ -86,7 +86,8 @@ class JobContext:
         step = Step(self._journal, name, function)
         if not step.is_done:
             try:
-                value = function(*args, **kwargs)
+                with step.running():
+                    value = function(*args, **kwargs)
             except Exception as error:
                 step.fail(error)
                 raise
@@ -106,11 +107,12 @@ class JobContext:
         step = await asyncio.to_thread(Step, self._journal, name, function)
         if not step.is_done:
             try:
-                if inspect.iscoroutinefunction(function):
-                    value = function(*args, **kwargs)
-                else:
-                    value = await asyncio.to_thread(function, *args, **kwargs)
-                value = await value if inspect.isawaitable(value) else value
+                with step.running():
+                    if inspect.iscoroutinefunction(function):
+                        value = function(*args, **kwargs)
+                    else:
+                        value = await asyncio.to_thread(function, *args, **kwargs)
+                    value = await value if inspect.isawaitable(value) else value
             except Exception as error:
                 await asyncio.to_thread(step.fail, error)
                 raise

@@ -9,13 +9,13 @@ from typing import Any, Generic, TypeVar
 from fairlane import context
 from fairlane.engine import keys, layout, workflows
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import JobCancelled, JobNotFound, WorkflowNotFound
+from fairlane.errors import JobCancelled, JobNotFound, ResultTimeout, WorkflowNotFound
 from fairlane.job import Job
 from fairlane.model.call import Call, Codec
 from fairlane.model.details import Details
 from fairlane.model.graph import HEAD, id_at
 from fairlane.model.ids import id_text, parse_id
-from fairlane.model.time import Duration
+from fairlane.model.time import Duration, seconds
 from fairlane.model.workflow_info import WorkflowInfo, WorkflowSummary
 from fairlane.submit import write
 from fairlane.twin import each_on_a_thread, twin
@@ -41,12 +41,16 @@ class Workflow(Generic[R_co]):
             return self._job.result(timeout)
         except JobCancelled as cancelled:
             raise self._explain(cancelled) from None
+        except ResultTimeout:
+            raise self._unfinished(timeout) from None
 
     async def aresult(self, timeout: Duration | None = None) -> R_co:
         try:
             return await self._job.aresult(timeout)
         except JobCancelled as cancelled:
             raise await twin(self._explain)(cancelled) from None
+        except ResultTimeout:
+            raise self._unfinished(timeout) from None
 
     def info(self) -> WorkflowInfo:
         return workflows.describe(self._runtime.store, self._result_id)
@@ -62,6 +66,11 @@ class Workflow(Generic[R_co]):
     ainfo = twin(info)
     acancel = twin(cancel)
     aretry = twin(retry)
+
+    def _unfinished(self, timeout: Duration | None) -> ResultTimeout:
+        return ResultTimeout(
+            f"Workflow {self.id} is still running after {seconds('timeout', timeout):g} seconds."
+        )
 
     def _explain(self, cancelled: JobCancelled) -> Exception:
         store = self._runtime.store

@@ -67,11 +67,11 @@ class Templates:
             self._check(value._call, hint, label)
             return self._indexes[value._call]
         if isinstance(value, First):
-            for item in fit.item_hints(hint, [None] * value._k):
-                for call in value._calls:
-                    self._check(call, item, repr(item))
-                if fit.is_uniform(hint):
-                    break
+            if (value, label) not in self._fitting:
+                for item in {id(each): each for each in fit.item_hints(hint, [None] * value._k)}.values():
+                    for call in value._calls:
+                        self._check(call, item, repr(item))
+                self._fitting.add((value, label))
             return self._indexes[value]
         if not any(True for _ in sources_in(value)):
             if label not in self._codecs:
@@ -80,6 +80,8 @@ class Templates:
         if isinstance(value, dict):
             tree = [_MAP]
             for key, item in value.items():
+                if isinstance(key, Placeholder):
+                    raise Unfit(f"{key!r} is a placeholder, which cannot be a dict's key")
                 key_hint, item_hint = fit.entry_hints(hint, key)
                 tree += (
                     self._tree(key, key_hint, repr(key_hint)),
@@ -98,13 +100,16 @@ class Templates:
 
 
 def references(template: bytes) -> Iterator[int]:
-    trees = [msgpack.decode(template)]
-    while trees:
-        for item in trees.pop():
+    """In the order in which `fill` asks for them."""
+
+    def walk(branch: list[Tree]) -> Iterator[int]:
+        for item in branch:
             if type(item) is int:
                 yield item
             elif type(item) is list:
-                trees.append(item)
+                yield from walk(item)
+
+    return walk(msgpack.decode(template))
 
 
 def fill(template: bytes, result_of: Callable[[int], bytes]) -> bytes:

@@ -19,6 +19,7 @@ from fairlane.rules.endings import Next
 from fairlane.store import Store
 
 BY_REQUEST = "on request"
+_AMONG_RUNNING = 25
 
 
 def cancellations(
@@ -39,6 +40,18 @@ def cancellations(
         elif job.state == RUNNING:  # it may be gathering its first children just now
             stop.expect[keys.journal(job.id)] = ABSENT
         yield job, advance(job, details, Next(CANCELLED, now, now)).include(stop)
+
+
+def batches(jobs: Sequence[StoredJob]) -> Iterator[list[StoredJob]]:
+    """A graph's unfinished jobs, last first, and a few at a time where some are running.
+
+    Workers take jobs from the front, and a commit that holds one of those loses the race for all of them.
+    """
+    unfinished = sorted(
+        (job for job in jobs if job.state in UNFINISHED), key=lambda job: job.id, reverse=True
+    )
+    size = _AMONG_RUNNING if any(job.state == RUNNING for job in unfinished) else len(jobs) or 1
+    return (unfinished[first : first + size] for first in range(0, len(unfinished), size))
 
 
 def deletions(store: Store, jobs: Sequence[StoredJob]) -> Iterator[tuple[StoredJob, Change]]:

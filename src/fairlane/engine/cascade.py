@@ -81,7 +81,8 @@ class Cascade:
         gates = [id for id in wave if index_of(id) >= JOINS]
         heads = [keys.graph(id) for id in gates if index_of(id) == HEAD]
         self._records = self._store.read([*map(keys.gate, counted + gates), *heads])
-        standings = self._view.standings({id for news in wave.values() for id in news.changed})
+        blamed = {details.cause.job for job, details in held if details.cause and wave[job.id].changed}
+        standings = self._view.standings(blamed.union(*(news.changed for news in wave.values())))
         due = [
             (job, details) for job, details in held if self._visit_job(job, details, wave[job.id], standings)
         ]
@@ -114,6 +115,10 @@ class Cascade:
         elif standing is True or (details.node.is_cleanup and standing is not False):
             return True
         elif isinstance(standing, Cause) and not doomed:
+            self._doom(job, details, standing)
+        elif isinstance(standing, Cause) and details.cause and isinstance(standings[details.cause.job], bool):
+            # What it blamed has been retried, and something else still dooms it.
+            self._queue.append(Duty(CHANGE, job.id, details.node.feeds))
             self._doom(job, details, standing)
         elif standing is False and doomed:
             self._move(job, Next(WAITING, self._now, self._now), details)
@@ -159,9 +164,12 @@ class Cascade:
     def _release(self, due: Sequence[tuple[StoredJob, Details]]) -> None:
         templated = [job.id for job, details in due if details.node and details.node.is_template]
         templates = self._store.get(templated, payload=True)
-        wanted = {
-            id_at(id, index) for id, job in templates.items() for index in template.references(job.payload)
-        }
+        wanted = [
+            id_at(id, index)
+            for id in templated
+            if id in templates
+            for index in template.references(templates[id].payload)
+        ]
         results = Results(self._view, wanted)
         for job, details in due:
             node, payload = details.node, b""

@@ -11,8 +11,9 @@ from fairlane.engine.cascade import Cascade
 from fairlane.engine.finish import debt
 from fairlane.model.change import Change, Verdict
 from fairlane.model.duty import CHANGE, DEBOUNCE, ORPHANS, SPARE, SUCCESS, Duty
-from fairlane.model.graph import id_at, indexes_in, split
+from fairlane.model.graph import id_at, index_of, indexes_in, runs_of, size_of, split
 from fairlane.model.journal import Gathering
+from fairlane.model.state import CANCELLED
 from fairlane.model.stored import Record, StoredJob
 from fairlane.store import Store
 from fairlane.store.front import PAGE
@@ -25,9 +26,6 @@ _REASONS = {SPARE: "first() had its results from other jobs", ORPHANS: "its pare
 def discharge(store: Store, duties: Sequence[Duty], known: Mapping[bytes, StoredJob] = {}) -> Change:
     """As much as one commit should hold, with a debt for the rest. `known` jobs are moved by that commit."""
     change, rest = Change(), [duty for duty in duties if duty.kind in _REASONS]
-    # Cancelling could move a job that the other duties move too, so it has commits of its own.
-    if len(rest) == len(duties):
-        change, rest = _cancel(store, rest)
     if edges := [duty for duty in duties if duty.kind in (SUCCESS, CHANGE)]:
         change, left = Cascade(store, known).run(edges)
         rest += left
@@ -46,14 +44,19 @@ def incurred(changes: Iterable[Change]) -> list[Record]:
 
 
 def pay_some(store: Store, debts: Sequence[Record]) -> list[Record]:
-    """Make one commit. Returns what is owed after it."""
+    """Do a bounded part. Returns what is owed after it."""
     now, later = debts[:PAGE], debts[PAGE:]
-    change = discharge(store, [duty for record in now for duty in _decode(record.value)])
+    duties = [duty for record in now for duty in _decode(record.value)]
+    left, cancelled = _cancel(store, [duty for duty in duties if duty.kind in _REASONS])
+    # Those of a cancellation that conflicted do not exist.
+    owed = [*later, *store.read(record.key for record in incurred(cancelled)).values()]
+    change = discharge(store, [*(duty for duty in duties if duty.kind not in _REASONS), *left])
     change.expect |= {record.key: record.version for record in now}
     change.delete += [record.key for record in now]
     if store.apply(change) is Verdict.APPLIED:
-        return [*later, *incurred([change])]
-    return [*store.read(record.key for record in now).values(), *later]
+        return [*owed, *incurred([change])]
+    # A commit whose reply was lost conflicts with itself, and has left its debts all the same.
+    return [*store.read(record.key for record in [*now, *incurred([change])]).values(), *owed]
 
 
 def pay(store: Store, debts: Sequence[Record]) -> None:
@@ -61,26 +64,35 @@ def pay(store: Store, debts: Sequence[Record]) -> None:
         debts = pay_some(store, debts)
 
 
-def _cancel(store: Store, duties: Sequence[Duty]) -> tuple[Change, list[Duty]]:
-    doomed: dict[bytes, str] = {}
-    queue = list(reversed(duties))
+def _cancel(store: Store, duties: Sequence[Duty]) -> tuple[list[Duty], list[Change]]:
+    """Cancel a page of jobs, by commits that are safe to repeat. Returns the duties left, and the changes."""
+    doomed: dict[bytes, int] = {}
+    queue = list(duties)
     for _ in range(PAGE):
         if not queue or len(doomed) >= PAGE:
             break
         if not (duty := queue.pop()).targets:
-            queue += _gatherings(store, duty.subject)
+            queue += _orphans(store, duty.subject)
             continue
-        targets, rest = split(duty.targets, PAGE - len(doomed))
-        doomed |= {id_at(duty.subject, index): _REASONS[duty.kind] for index in indexes_in(targets)}
-        queue += [Duty(duty.kind, duty.subject, rest)] if rest else []
-    jobs, change = store.get(list(doomed)), Change()
-    for reason in set(doomed.values()):
-        chosen = [job for id, job in jobs.items() if doomed[id] == reason]
-        change.include(Change.merge(each for _, each in cancel.cancellations(store, chosen, reason)))
-    return change, queue[::-1]
+        rest, last = split(duty.targets, max(0, size_of(duty.targets) - (PAGE - len(doomed))))
+        doomed |= {id_at(duty.subject, index): duty.kind for index in indexes_in(last)}
+        queue += [Duty(duty.kind, duty.subject, rest)] if size_of(rest) else []
+    jobs, changes = store.get(list(doomed)), []
+    for kind in set(doomed.values()):
+        for batch in cancel.batches([job for id, job in jobs.items() if doomed[id] == kind]):
+            decided = list(cancel.cancellations(store, batch, _REASONS[kind]))
+            verdicts = store.commit([change for _, change in decided])
+            for (job, change), verdict in zip(decided, verdicts, strict=True):
+                changes.append(change)
+                if verdict is not Verdict.APPLIED:
+                    queue.append(Duty(kind, job.id, runs_of([index_of(job.id)])))
+    return queue, changes
 
 
-def _gatherings(store: Store, parent: bytes) -> Iterable[Duty]:
-    for record in store.list_records(keys.durable(parent, "call/gather")):
-        gathering = msgpack.decode(record.value, type=Gathering)
-        yield Duty(ORPHANS, gathering.stem, [(0, gathering.jobs)])
+def _orphans(store: Store, parent: bytes) -> Iterable[Duty]:
+    records = list(store.list_records(keys.durable(parent, "call/gather")))
+    # A parent that has been retried meanwhile needs its children.
+    if records and all(job.state == CANCELLED for job in store.get([parent]).values()):
+        for record in records:
+            gathering = msgpack.decode(record.value, type=Gathering)
+            yield Duty(ORPHANS, gathering.stem, [(0, gathering.jobs)])

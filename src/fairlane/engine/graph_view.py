@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 from msgspec import msgpack
 
@@ -10,6 +11,7 @@ from fairlane.codec import template
 from fairlane.engine import keys
 from fairlane.model.change import Change
 from fairlane.model.details import Cause, Failure
+from fairlane.model.draft import MOST_BYTES
 from fairlane.model.graph import JOINS, Join, Runs, id_at, index_of, indexes_in
 from fairlane.model.ids import id_text
 from fairlane.model.state import SUCCEEDED
@@ -22,6 +24,7 @@ from fairlane.store.front import PAGE
 MOST_GATHERED = 256 * 2**20
 """The most bytes that the results of a job's inputs may take."""
 
+_FIRST_RESULTS = 64
 _decode_join = msgpack.Decoder(Join).decode
 
 
@@ -96,15 +99,14 @@ class View:
 
 
 class Results:
-    """The encoded results of some jobs and joins."""
+    """The encoded results of some jobs and joins, read as they are needed, in the order given."""
 
-    def __init__(self, view: View, ids: Iterable[bytes]) -> None:
-        of_jobs, of_joins = _by_kind(ids)
-        self._winners = {
-            id: [id_at(id, i) for i in join.winners] for id, join in view.joins(of_joins).items()
-        }
-        winners = [id for each in self._winners.values() for id in each]
-        self._jobs = view.jobs({*of_jobs, *winners}, result=True)
+    def __init__(self, view: View, ids: Sequence[bytes]) -> None:
+        joins = view.joins(_by_kind(set(ids))[1])
+        self._winners = {id: [id_at(id, index) for index in join.winners] for id, join in joins.items()}
+        wanted = (each for id in dict.fromkeys(ids) for each in self._winners.get(id, (id,)))
+        self._view, self._unread, self._page = view, iter(dict.fromkeys(wanted)), _FIRST_RESULTS
+        self._jobs: dict[bytes, StoredJob | None] = {}
 
     def fill(self, job_id: bytes, payload: bytes) -> bytes | Cause:
         """The job's arguments, with results for its placeholders, or why it cannot have them."""
@@ -114,7 +116,7 @@ class Results:
             nonlocal size
             if id in self._winners:
                 return template.array(list(map(result, self._winners[id])))
-            if (job := self._jobs.get(id)) is None or job.state != SUCCEEDED:
+            if (job := self._job(id)) is None or job.state != SUCCEEDED:
                 raise LookupError(f"the result of job {id_text(id)} was deleted")
             if (size := size + len(job.result)) > MOST_GATHERED:
                 raise LookupError(f"the inputs of job {id_text(job_id)} take over {MOST_GATHERED >> 20} MiB")
@@ -124,6 +126,16 @@ class Results:
             return template.fill(payload, lambda index: result(id_at(job_id, index)))
         except LookupError as error:
             return Cause(job_id, str(error), Failure("InvalidWorkflow", str(error)))
+
+    def _job(self, id: bytes) -> StoredJob | None:
+        while id not in self._jobs:
+            # Sizes are known only once read, so pages grow while results are small.
+            page = list(islice(self._unread, self._page))
+            found = self._view.jobs(page, result=True)
+            self._jobs |= dict.fromkeys(page) | found
+            largest = max((len(job.result) for job in found.values()), default=0)
+            self._page = max(1, min(8 * self._page, 5 * PAGE, MOST_BYTES // (largest + 1)))
+        return self._jobs[id]
 
 
 def _by_kind(ids: Iterable[bytes]) -> tuple[list[bytes], list[bytes]]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import threading
-from functools import cached_property
+from contextvars import ContextVar
 from typing import NoReturn, TypeVar
 
 from fairlane.engine import keys
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import InvalidWorkflow, Suspended
+from fairlane.errors import InvalidOption, InvalidWorkflow, Suspended
 from fairlane.model.attempt import Assignment, Suspension
 from fairlane.model.change import Change, Verdict
 from fairlane.model.details import Details, Wait
@@ -17,6 +17,10 @@ from fairlane.model.state import RUNNING
 from fairlane.model.stored import ABSENT, Record, StoredJob
 
 E = TypeVar("E", bound=BaseException)
+_FIRST_RUN = 2
+"""The version of a job that has been enqueued and taken, and no more."""
+
+current_step: ContextVar[str | None] = ContextVar("fairlane_step", default=None)
 
 
 class Journal:
@@ -28,21 +32,37 @@ class Journal:
         self.uses: dict[str, int] = {}
         """How often each signal's name has been received, and each step has failed, in this run."""
         self.stream: tuple[int, int] | None = None
+        self.letters: dict[str, Record] = {}
+        """Signals that were read ahead."""
         self._names: set[str] = set()
         self._has_head = False
         self._caught_up = False
+        is_first = job.version == _FIRST_RUN
+        # Not cached_property, which before Python 3.12 would hold one lock for all jobs while it reads.
+        self._details = Details() if is_first else None
+        self._calls: dict[str, bytes] | None = {} if is_first else None
 
-    @cached_property
+    @property
     def details(self) -> Details:
-        stored = self.store.get([self.job.id]).get(self.job.id)
-        if not stored or stored.version != self.job.version:
-            self.stop()
-        return Details.decode(stored.details)
+        """Good for the job's past, and not for its options."""
+        if self._details is None:
+            stored = self.store.get([self.job.id]).get(self.job.id)
+            if not stored or stored.version != self.job.version:
+                self.stop()
+            self._details = Details.decode(stored.details)
+        return self._details
 
-    @cached_property
+    @property
     def calls(self) -> dict[str, bytes]:
-        prefix = keys.durable(self.job.id, "call")
-        return {record.key.removeprefix(prefix): record.value for record in self.store.list_records(prefix)}
+        if self._calls is None:
+            prefix = keys.durable(self.job.id, "call")
+            self._calls = {r.key.removeprefix(prefix): r.value for r in self.store.list_records(prefix)}
+        return self._calls
+
+    @property
+    def round(self) -> str:
+        """Stays the same over a suspension or a crash, and changes when the job starts over."""
+        return f"{self.details.revivals}.{self.job.attempt}.{self.details.snoozes}"
 
     @property
     def is_replaying(self) -> bool:
@@ -55,7 +75,13 @@ class Journal:
             raise Suspended
         if self.job.stopped:
             self.stop()
-        name = check_name(f"The name of a {kind}", name)
+        try:
+            name = check_name(f"The name of a {kind}", name)
+        except InvalidOption as error:
+            raise self.hopeless(error) from None
+        if kind != "step" and (step := current_step.get()):
+            advice = "The step would start again on resuming. Call it between steps."
+            raise self.hopeless(InvalidWorkflow(f'{kind} was called inside the step "{step}". {advice}'))
         if kind != "step" and self.runtime.registry.tasks[self.job.task].policy.at_most_once:
             raise self.hopeless(
                 InvalidWorkflow(
@@ -72,10 +98,10 @@ class Journal:
     def free_name(self, name: str) -> None:
         self._names.discard(name)
 
-    def reach(self, wait: Wait | None) -> None:
-        """The run has come to this call, or with None to one that no run has finished."""
+    def reach(self, entry: str, wait: Wait | None = None) -> None:
+        """The run has come to this call. No replay goes past one that is new."""
         if self.is_replaying and (last := self.details.wait):
-            self._caught_up = not wait or (wait.kind, wait.name, wait.nth) == (last.kind, last.name, last.nth)
+            self._caught_up = entry not in self.calls or (wait is not None and _place(wait) == _place(last))
 
     def keep(self, entry: str, value: bytes) -> None:
         self.commit(self.entry_change(entry, value))
@@ -84,9 +110,10 @@ class Journal:
     def entry_change(self, entry: str, value: bytes) -> Change:
         return Change(put=[Record.new(keys.durable(self.job.id, "call") + entry, value)])
 
-    def fenced(self, change: Change) -> Change:
+    def fenced(self, change: Change, *, rings: bool = False) -> Change:
+        """With `rings`, its last put is a new head."""
         change.expect_jobs.append(StoredJob(RUNNING, 0, "", self.job.version, self.job.id, "", 0, 0, b""))
-        if not self._has_head:
+        if rings or not self._has_head:
             change.put.append(Record.new(keys.journal(self.job.id), due=self.store.now()))
         return change
 
@@ -114,3 +141,8 @@ class Journal:
         """If the job lets this error out, it fails without a retry, which would only raise it again."""
         self.job.hopeless = error
         return error
+
+
+def _place(wait: Wait) -> tuple[bool, str, int]:
+    """Only signals have names of their own."""
+    return wait.kind == "receive", wait.name, wait.nth

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from fairlane.engine import keys, workflows
+from fairlane.engine import keys, staging, workflows
 from fairlane.model.change import Change, Verdict
 from fairlane.model.graph import Head
 from fairlane.model.options import Retention
@@ -23,6 +23,8 @@ def clear_graphs(store: Store, retention: Retention) -> Iterator[None]:
     kept, cutoff = retention.seconds_by_state(), store.now() - _period(retention)
     for kind in (keys.WORKFLOW, keys.GATHER):
         while records := store.due_records(kind, cutoff, _AT_ONCE):
+            if staging.is_publishing(store):  # a graph may have its head, and no job yet
+                return
             changes = []
             for record in records:
                 stem, now = keys.stem_in(record.key), store.now()
@@ -61,7 +63,8 @@ def _is_needed(store: Store, stem: bytes, head: Head, kept: Mapping[str, float],
 
     owner_id = head.parent or workflows.result_id(stem, head)
     owner = store.get([owner_id]).get(owner_id)
-    if owner and is_kept(owner) and not (head.parent and owner.state == SUCCEEDED):
+    # A parent may be kept past its retention, by a key or a workflow, and then be retried.
+    if owner and (owner.state != SUCCEEDED if head.parent else is_kept(owner)):
         return True
     retryable = not (owner and owner.state == SUCCEEDED)
     jobs = (job for page in workflows.job_pages(store, stem, head) for job in page)

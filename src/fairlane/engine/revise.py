@@ -26,8 +26,6 @@ def revise(store: Store, jobs: Sequence[StoredJob], decide: Decide) -> int:
     while jobs and (decided := list(decide(store, jobs))):
         verdicts = store.commit([change for _, change in decided])
         done = [change for (_, change), v in zip(decided, verdicts, strict=True) if v is Verdict.APPLIED]
-        changed += len(done)
-        debts.pay(store, debts.incurred(done))
         stale = {
             job.id: change
             for (job, change), v in zip(decided, verdicts, strict=True)
@@ -35,15 +33,17 @@ def revise(store: Store, jobs: Sequence[StoredJob], decide: Decide) -> int:
         }
         jobs, found = [], store.get(list(stale))
         # A commit whose reply was lost conflicts with itself when it is sent again.
-        changed += sum(1 for id, change in stale.items() if change.remove and id not in found)
+        done += [change for id, change in stale.items() if change.remove and id not in found]
         for job in found.values():
             if any(
                 new.id == job.id and (new.version, new.at) == (job.version, job.at)
                 for _, new in stale[job.id].move
             ):
-                changed += 1
+                done.append(stale[job.id])
             else:
                 jobs.append(job)
+        changed += len(done)
+        debts.pay(store, debts.incurred(done))
     return changed
 
 

@@ -12,7 +12,7 @@ from fairlane.engine import bell, keys, survey
 from fairlane.engine.journal import Journal
 from fairlane.engine.prepare import too_large
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import InvalidArguments, JobFinished, SignalTimeout, StreamFull
+from fairlane.errors import InvalidArguments, InvalidOption, JobFinished, SignalTimeout, StreamFull
 from fairlane.model.change import Verdict
 from fairlane.model.details import Wait
 from fairlane.model.duplicates import check_key
@@ -22,6 +22,8 @@ from fairlane.model.lane import check_name, escape
 from fairlane.model.state import FINISHED, STATES
 from fairlane.model.stored import Record
 from fairlane.model.time import micros, seconds
+
+_READ_AHEAD = 200
 
 
 def send(runtime: Runtime, job_id: bytes, name: str, value: object, key: object) -> bool:
@@ -58,8 +60,15 @@ def receive(journal: Journal, name: str, hint: Any, timeout: object) -> Any:
     patience = None if timeout is None else micros(seconds("timeout", timeout))
     with journal.lock:
         entry, store = journal.enter("receive", name, once=False), journal.store
+        try:
+            codec = ValueCodec(hint)
+        except Unfit as unfit:
+            raise journal.hopeless(
+                InvalidOption(f'The signal "{name}" cannot be received: {unfit}.')
+            ) from None
         nth, number = journal.uses.get(entry, 0), journal.uses.get(f"{entry}/taken", 0)
         where = f"{entry}/{nth}"
+        journal.reach(where, Wait("receive", name, nth))
         receipt = msgpack.decode(journal.calls[where], type=Receipt) if where in journal.calls else None
         # After `retry()`, the wait whose timeout failed the job begins again.
         if not receipt or (receipt.timed_out and _failed_at(journal, _timeout(name, nth))):
@@ -67,10 +76,9 @@ def receive(journal: Journal, name: str, hint: Any, timeout: object) -> Any:
             receipt = Receipt(until, refused=receipt.refused if receipt else 0)
             journal.keep(where, msgpack.encode(receipt))
         wait, number = Wait("receive", name, nth, receipt.until), number + receipt.refused
-        journal.reach(wait)
         letter = None if receipt.timed_out else _collect(journal, wait, number)
         try:
-            value = ValueCodec(hint).decode(letter.value) if letter else None
+            value = codec.decode(letter.value) if letter else None
         except Unfit as unfit:
             receipt.refused += 1
             journal.keep(where, msgpack.encode(receipt))
@@ -89,14 +97,19 @@ def receive(journal: Journal, name: str, hint: Any, timeout: object) -> Any:
 def _collect(journal: Journal, wait: Wait, number: int) -> Letter | None:
     """None if the time has run out. Suspends the job if it has not."""
     store, head = journal.store, keys.journal(journal.job.id)
-    key = f"{_mailbox(journal.job.id, wait.name)}{number}"
-    now = store.clock.sync() if wait.until else 0
-    records = store.read([head, key])
-    if key in records:
-        letter = msgpack.decode(records[key].value, type=Letter)
+    mailbox = _mailbox(journal.job.id, wait.name)
+    if (key := f"{mailbox}{number}") not in journal.letters:
+        # A job that receives in a loop replays every earlier signal each time that it resumes.
+        ahead = [f"{mailbox}{each}" for each in range(number, number + min(number + 1, _READ_AHEAD))]
+        journal.letters |= (records := store.read([head, *ahead]))
+        if key not in records:
+            if not wait.until or store.clock.sync() < wait.until:
+                journal.suspend(wait, records[head].version)
+            # One may have come between that look and the deadline.
+            journal.letters |= store.read([key])
+    if record := journal.letters.pop(key, None):
+        letter = msgpack.decode(record.value, type=Letter)
         return letter if not wait.until or letter.number <= wait.until else None
-    if not wait.until or now < wait.until:
-        journal.suspend(wait, records[head].version)
     return None
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import reduce
 from typing import Any
 
@@ -13,7 +13,7 @@ from msgspec import msgpack
 
 from fairlane.codec import SignatureCodec
 from fairlane.codec.value import Unfit, ValueCodec
-from fairlane.engine.journal import Journal
+from fairlane.engine.journal import Journal, current_step
 from fairlane.engine.prepare import too_large
 from fairlane.errors import InvalidResult, InvalidWorkflow, StepFailed
 from fairlane.model.details import Failure, Wait
@@ -45,12 +45,20 @@ class Step:
             kept = journal.calls.get(self._entry)
             self.is_done = kept is not None
             if kept is None:
-                journal.reach(None)
+                journal.reach(self._entry)
                 return
         try:
             self.value = self._codec.decode_result(kept)
         except InvalidResult as error:
             raise journal.hopeless(error) from None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        token = current_step.set(self._name)
+        try:
+            yield
+        finally:
+            current_step.reset(token)
 
     def finish(self, value: Any) -> None:
         journal, limit = self._journal, self._journal.runtime.max_payload
@@ -78,7 +86,7 @@ class Step:
     def _failure_entry(self) -> str:
         journal = self._journal
         nth = journal.uses.get(self._entry, 0)
-        return f"{self._entry}/{journal.details.revivals}.{journal.job.attempt}.{nth}"
+        return f"{self._entry}/{journal.round}.{nth}"
 
     def _count_failure(self) -> None:
         """The job may try the step again, under the same name."""
@@ -89,10 +97,10 @@ class Step:
 def sleep(journal: Journal, name: str, duration: object) -> None:
     with journal.lock:
         length, entry = micros(seconds("A sleep's duration", duration)), journal.enter("sleep", name)
+        journal.reach(entry, Wait("sleep", name))
         if entry not in journal.calls:
             journal.keep(entry, msgpack.encode(journal.store.now() + length))
         wait = Wait("sleep", name, until=(until := msgpack.decode(journal.calls[entry], type=int)))
-        journal.reach(wait)
         # This process's estimate of the time may be a little behind the store's.
         if until > journal.store.now() and until > journal.store.clock.sync():
             journal.suspend(wait)

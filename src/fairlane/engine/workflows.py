@@ -36,7 +36,7 @@ def load(store: Store, id: bytes) -> Head:
     if record := store.read([keys.graph(id)]).get(keys.graph(id)):
         return decode_head(record.value)
     raise WorkflowNotFound(
-        f"There is no workflow {id_text(id_at(id, HEAD))}. It may have outlived its retention."
+        f"{id_text(id)} is neither a workflow nor a job of one. It may have outlived its retention."
     )
 
 
@@ -44,9 +44,9 @@ def result_id(id: bytes, head: Head) -> bytes:
     return id_at(id, head.results[0][0])
 
 
-def job_pages(store: Store, id: bytes, head: Head) -> Iterator[list[StoredJob]]:
+def job_pages(store: Store, id: bytes, head: Head, *, backwards: bool = False) -> Iterator[list[StoredJob]]:
     """The graph's jobs that exist, each after those that it depends on."""
-    for first in range(0, head.jobs, PAGE):
+    for first in range(0, head.jobs, PAGE)[:: -1 if backwards else 1]:
         ids = [id_at(id, index) for index in range(first, min(first + PAGE, head.jobs))]
         found = store.get(ids)
         yield [found[each] for each in ids if each in found]
@@ -66,8 +66,14 @@ def cancel_all(store: Store, id: bytes) -> bool:
     if standing_of_job(result := result_id(id, head), store.get([result]).get(result)) is True:
         return False
     decide = partial(cancel.cancellations, reason="its workflow was cancelled")
-    pages = ([job for job in page if index_of(job.id) != head.cleanup] for page in job_pages(store, id, head))
-    return sum(revise(store, page, decide) for page in pages) > 0
+    # The handlers follow from how the result's job ends, even if it succeeds just now.
+    handlers = head.on_success, head.cleanup
+    batches = (
+        batch
+        for page in job_pages(store, id, head, backwards=True)
+        for batch in cancel.batches([job for job in page if index_of(job.id) not in handlers])
+    )
+    return sum(revise(store, batch, decide) for batch in batches) > 0
 
 
 def retry(store: Store, id: bytes) -> bool:

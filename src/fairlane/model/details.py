@@ -126,6 +126,7 @@ class Details(Struct, omit_defaults=True, gc=False):
     """Kept when it resumes, until the attempt ends."""
     revivals: int = 0
     """How often `retry()` has brought it back."""
+    snoozes: int = 0
 
     def remember(self, run: Run) -> None:
         self.history.append(run)

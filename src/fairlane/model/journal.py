@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from fairlane.model.details import Cause
+
 MOST_EVENTS = 100_000
 MOST_STREAM_BYTES = 64 * 2**20
 MOST_SIGNALS = 100_000
@@ -36,6 +38,8 @@ class Gathering(Struct, array_like=True):
     positions: list[int]
     """The index of each call that was given."""
     revivals: int
+    failure: tuple[str, Cause] | None = None
+    """What it raised, and in which round of the parent."""
 
 
 class Letter(Struct, array_like=True):

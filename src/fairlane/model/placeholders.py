@@ -22,11 +22,13 @@ class Placeholder:
         )
 
     __getattr__ = __bool__ = __str__ = __format__ = __iter__ = __len__ = __getitem__ = _refuse
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __lt__ = __gt__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __int__ = __float__ = _refuse
 
 
 class Output(Placeholder):
     __slots__ = ("_call",)
+    __eq__ = __ne__ = __hash__ = Placeholder._refuse
 
     def __init__(self, call: Call[Any]) -> None:
         self._call = call

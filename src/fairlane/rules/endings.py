@@ -85,6 +85,7 @@ def conclude(
         return Next(SUCCEEDED, now, now)
     if ending.kind == SNOOZED:
         record("snoozed", None, counts=False)
+        details.snoozes += 1
         return when_due(now + micros(ending.snooze), now)
     if ending.kind == SUSPENDED and ending.suspension:
         record("suspended", None, counts=False)
