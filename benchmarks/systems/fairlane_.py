@@ -1,6 +1,8 @@
 import os
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import fairlane
 from benchmarks.probe import SYSTEM, URL, hit
@@ -40,7 +42,38 @@ def tick() -> float:
     return fairlane.current().scheduled_for.timestamp()
 
 
+def workflow_tasks():
+    def echo(number: int) -> int:
+        return number
+
+    def leaf(number: int) -> int:
+        hit(number)
+        return number
+
+    def total(numbers: list[int]) -> int:
+        return sum(numbers)
+
+    def link(number: int) -> int:
+        hit(number)
+        return number + 1
+
+    def receiver() -> None:
+        hit(fairlane.current().receive("go", type=int))
+
+    def emitter(gaps: list[float]) -> None:
+        for gap in gaps:
+            time.sleep(gap)
+            fairlane.current().emit(time.monotonic())
+
+    def stepper(count: int) -> int:
+        return sum(fairlane.current().step(f"echo-{number}", echo, number) for number in range(count))
+
+    functions = leaf, total, link, receiver, emitter, stepper
+    return SimpleNamespace(**{each.__name__: app.task(each, name=each.__name__) for each in functions})
+
+
 TASK_SETS = {
+    "workflows": workflow_tasks,
     "plain": lambda: [job],
     "many": many_tasks,
     "limited": limited_tasks,
@@ -60,6 +93,18 @@ def enqueue(number):
 
 def enqueue_many(numbers):
     app.enqueue_many(job.bind(n) for n in numbers)
+
+
+def fan(width):
+    return tasks.total.bind([tasks.leaf.bind(number).output for number in range(width)])
+
+
+def fan_in(width):
+    return app.enqueue_workflow(fan(width)).result()
+
+
+def steps(count):
+    return tasks.stepper.enqueue(count).result()
 
 
 def succeeded():

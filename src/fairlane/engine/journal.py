@@ -36,7 +36,8 @@ class Journal:
         """Signals that were read ahead."""
         self._names: set[str] = set()
         self._has_head = False
-        self._caught_up = False
+        self._reached: set[tuple[bool, str, int]] = set()
+        self._is_on_new_ground = False
         is_first = job.version == _FIRST_RUN
         # Not cached_property, which before Python 3.12 would hold one lock for all jobs while it reads.
         self._details = Details() if is_first else None
@@ -67,7 +68,8 @@ class Journal:
     @property
     def is_replaying(self) -> bool:
         """Whether the run has yet to reach the call at which the last one was suspended."""
-        return not self._caught_up and self.details.wait is not None
+        last = None if self._is_on_new_ground else self.details.wait
+        return last is not None and _place(last) not in self._reached
 
     def enter(self, kind: str, name: object, *, once: bool = True) -> str:
         """Begin a durable call. Returns the name of its entry."""
@@ -100,8 +102,9 @@ class Journal:
 
     def reach(self, entry: str, wait: Wait | None = None) -> None:
         """The run has come to this call. No replay goes past one that is new."""
-        if self.is_replaying and (last := self.details.wait):
-            self._caught_up = entry not in self.calls or (wait is not None and _place(wait) == _place(last))
+        self._is_on_new_ground |= entry not in self.calls
+        if wait:
+            self._reached.add(_place(wait))
 
     def keep(self, entry: str, value: bytes) -> None:
         self.commit(self.entry_change(entry, value))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from fairlane.engine import duplicates, keys
 from fairlane.engine.finish import advance
 from fairlane.errors import FairlaneError, WorkflowNotFound
-from fairlane.model.change import Change, Verdict
+from fairlane.model.change import Change
 from fairlane.model.details import NEVER, Details
 from fairlane.model.ids import id_text
 from fairlane.model.lane import Lane
@@ -76,8 +76,7 @@ def reschedulings(
 
 def _keep_graphs(store: Store, heads: set[str], now: int) -> Container[str]:
     """Those that are still kept. Their new versions fence a worker that is about to clear them."""
-    while records := store.read(heads):
-        renewals = (Change().swap(old, Record.new(old.key, old.value, now)) for old in records.values())
-        if store.apply(Change.merge(renewals)) is Verdict.APPLIED:
-            break
-    return records
+    records = store.read(heads)
+    store.commit([Change().swap(old, Record.new(old.key, old.value, now)) for old in records.values()])
+    # Where that conflicted, the head has been cleared or has a new version already.
+    return store.read(records)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import reduce
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from msgspec import msgpack
 
@@ -22,6 +23,7 @@ from fairlane.model.naming import importable_name
 from fairlane.model.time import micros, seconds
 
 _untyped = ValueCodec(Any)
+_codecs: WeakKeyDictionary[Callable[..., Any], ValueCodec] = WeakKeyDictionary()
 
 
 class Step:
@@ -36,9 +38,13 @@ class Step:
             if not callable(function):
                 advice = "Pass the function and its arguments, without calling it."
                 raise journal.hopeless(InvalidWorkflow(f'Step "{name}" was given no function. {advice}'))
-            self._codec = SignatureCodec(
-                f'step "{name}"', function if _has_signature(function) else lambda: None
-            )
+            self._codec = SignatureCodec(f'step "{name}"', function)
+            try:
+                self._codec.result = _result_codec(function)
+            except Unfit as unfit:
+                raise journal.hopeless(
+                    InvalidResult(f'The result of step "{name}" cannot be stored: {unfit}.')
+                ) from None
             if raised := journal.calls.get(self._failure_entry()):
                 self._count_failure()
                 raise _rebuild(msgpack.decode(raised, type=Raised))
@@ -106,10 +112,18 @@ def sleep(journal: Journal, name: str, duration: object) -> None:
             journal.suspend(wait)
 
 
-def _has_signature(function: Callable[..., Any]) -> bool:
-    with suppress(ValueError):
-        return bool(inspect.signature(function))
-    return False
+def _result_codec(function: Callable[..., Any]) -> ValueCodec:
+    """Reading hints is slow, so it is done once for a function."""
+    plain = getattr(function, "__func__", function)
+    if inspect.isfunction(plain) and plain in _codecs:
+        return _codecs[plain]
+    try:
+        codec = SignatureCodec("", function).result
+    except ValueError:  # some builtins have no signature
+        codec = _untyped
+    if inspect.isfunction(plain):
+        _codecs[plain] = codec
+    return codec
 
 
 def _record(error: Exception, limit: int) -> Raised:
