@@ -17,6 +17,8 @@ log = logging.getLogger("fairlane.store")
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.25
 _PAUSE_BY_AGE = 0.2
+_DUTY = 0.05
+"""The most of its time that the thread spends looking, so that it does not add to a busy server's load."""
 # A rollback looks like a transaction that is still open. Past these bounds, the workers' scan finds the jobs.
 _WATCH_FOR = 60.0
 _MOST_WATCHED = 1000
@@ -32,6 +34,7 @@ class Lookout:
         self._watched: dict[bytes, tuple[float, Hints]] = {}
         """By one job of each change, oldest first: when it was written, and the change's hints."""
         self._look_at = float("inf")
+        self._rested_at = 0.0
         self._running = False
 
     def watch(self, change: Change) -> None:
@@ -42,7 +45,7 @@ class Lookout:
             self._watched[change.add[0].id] = now, hints
             if len(self._watched) > _MOST_WATCHED:
                 del self._watched[next(iter(self._watched))]
-            if (soon := now + self._shortest_pause()) < self._look_at:
+            if (soon := max(now + _SHORTEST_PAUSE, self._rested_at)) < self._look_at:
                 self._look_at = soon
                 self._changed.notify()
             if not self._running:
@@ -75,6 +78,7 @@ class Lookout:
 
     def _look(self) -> None:
         with self._looking:
+            began = time.monotonic()
             with self._changed:
                 ids = list(self._watched)
             try:
@@ -85,19 +89,16 @@ class Lookout:
                 seen = []
             with self._changed:
                 committed = [self._watched.pop(job.id) for job in seen if job.id in self._watched]
-                self._plan()
+                self._plan(began)
             for _, hints in committed:
                 self._store.announcer.announce(hints)
 
-    def _plan(self) -> None:
+    def _plan(self, began: float) -> None:
         now = time.monotonic()
+        self._rested_at = now + min((now - began) / _DUTY, _LONGEST_PAUSE)
         self._watched = {id: each for id, each in self._watched.items() if now - each[0] < _WATCH_FOR}
-        if not self._watched:
-            self._look_at = float("inf")
-            return
-        age = now - next(reversed(self._watched.values()))[0]
-        self._look_at = now + min(max(age * _PAUSE_BY_AGE, self._shortest_pause()), _LONGEST_PAUSE)
-
-    def _shortest_pause(self) -> float:
-        """A look costs more when many are open, or were rolled back."""
-        return _SHORTEST_PAUSE * (1 + len(self._watched) / 50)
+        self._look_at = float("inf")
+        if self._watched:
+            age = now - next(reversed(self._watched.values()))[0]
+            pause = min(max(age * _PAUSE_BY_AGE, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+            self._look_at = max(now + pause, self._rested_at)
