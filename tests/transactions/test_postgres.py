@@ -157,3 +157,18 @@ def test_a_role_needs_only_the_documented_grants_whatever_its_settings(
             keyed.using(connection=connection).enqueue()
             keyed.using(connection=connection).enqueue()
     assert [job.group for job in app.jobs.list()] == ["a\\b"] * 2
+
+
+def test_an_async_enqueue_that_waits_for_a_key_holds_up_no_plain_one(ship, caller, postgres_server):
+    keyed = ship.using(idempotency_key="k")
+    first = caller.enqueue(keyed)
+
+    async def overtake():
+        waiting = asyncio.create_task(keyed.aenqueue())
+        await asyncio.to_thread(until, lambda: waiting_for_locks(postgres_server))
+        await ship.aenqueue()
+        assert not waiting.done()
+        caller.commit()
+        assert await waiting == first
+
+    asyncio.run(overtake())
