@@ -11,7 +11,6 @@ from enum import Enum
 from inspect import isawaitable
 from ipaddress import ip_address
 from typing import Final
-from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -102,11 +101,6 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost" or ip_address(host).is_loopback
     except ValueError:
         return False
-
-
-def base_of(request: Request) -> str:
-    """The path that the dashboard is mounted at, with no slash at its end."""
-    return quote(request.scope.get("root_path", "").rstrip("/"))
 
 
 def check_host(policy: Policy, request: Request) -> None:

@@ -1,0 +1,50 @@
+"""Reads that both the pages and the API make, where Fairlane's own call is not already a page."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import TypeVar
+from uuid import UUID
+
+from fairlane.app import App
+from fairlane.errors import WorkflowNotFound
+from fairlane.model.options import whole_number
+from fairlane.model.overview import Page
+from fairlane.model.schedule import ScheduleInfo
+from fairlane.model.workflow_info import WorkflowSummary
+
+T = TypeVar("T")
+MOST_NODES_UNASKED = 2000
+"""Describing a workflow reads every job of it, so a larger one is described only on request."""
+
+
+def schedules(app: App, after: str | None, limit: int) -> Page[ScheduleInfo]:
+    found = app.schedules.list(after=after, limit=whole_number("limit", limit, most=1000) + 1)
+    return _page(found, limit, lambda schedule: schedule.name)
+
+
+def workflows(app: App, after: str | None, limit: int) -> Page[WorkflowSummary]:
+    return _page(app.workflows.list(after=after), whole_number("limit", limit, most=1000), lambda w: w.id)
+
+
+def workflow(app: App, id: str, *, in_full: bool) -> WorkflowSummary:
+    """A `WorkflowInfo`, unless it is large and was not asked for in full."""
+    handle = app.workflow(id)
+    # Listings are newest first, and this is the next id that a workflow could have.
+    summary = next(app.workflows.list(after=str(UUID(int=UUID(handle.id).int + 2**25))), None)
+    if summary and summary.id == handle.id and summary.jobs > MOST_NODES_UNASKED and not in_full:
+        return summary
+    return handle.info()
+
+
+def is_workflow(app: App, id: str) -> bool:
+    try:
+        return app.workflow(id).id == id
+    except WorkflowNotFound:
+        return False
+
+
+def _page(found: Iterable[T], limit: int, cursor: Callable[[T], str]) -> Page[T]:
+    items = [*islice(found, limit + 1)]
+    return Page(items[:limit], cursor(items[limit - 1]) if len(items) > limit else None)

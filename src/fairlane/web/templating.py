@@ -1,0 +1,27 @@
+"""The Jinja environment. It escapes everything, and no template marks anything as safe."""
+
+from __future__ import annotations
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fairlane.web import wording
+from fairlane.web.replies import without_passwords
+
+TEMPLATES = Environment(
+    loader=PackageLoader("fairlane.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters.update(
+    compact=wording.compact,
+    duration=wording.duration,
+    number=wording.number,
+    percent=wording.percent,
+    plural=wording.plural,
+    pretty=wording.pretty,
+    relative=wording.relative,
+    without_passwords=without_passwords,
+)
