@@ -1,9 +1,11 @@
 """Failures, cancellations and retries, and what they do to the rest of a graph."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from fairlane import JobCancelled, JobFailed, first
-from fairlane.engine import debts, graph_view
+from fairlane.engine import debts, expire, graph_view
 
 
 def jobs_of(app, flow):
@@ -52,6 +54,29 @@ def test_a_workflow_blames_the_failure_that_remains_when_another_is_mended(app, 
     [remaining] = app.jobs.list(state="failed")
     with pytest.raises(JobFailed, match=remaining.id):
         flow.result(0)
+
+
+def test_one_retry_brings_back_a_chain_whose_jobs_have_all_expired(app, kit):
+    expired = kit.number.using(expires=datetime(2020, 1, 1, tzinfo=UTC))
+    flow = app.enqueue_workflow(kit.number.bind(expired.bind(expired.bind(1).output).output))
+    app.run(burst=True)
+    with pytest.raises(JobCancelled, match="expired"):
+        flow.result(0)
+    flow.retry()
+    app.run(burst=True)
+    assert flow.result(0) == 1
+
+
+def test_a_job_that_was_cancelled_for_a_failure_does_not_expire_once_that_is_retried(app, kit):
+    kit.broken.add(1)
+    source = kit.number.bind(1)
+    flow = app.enqueue_workflow(kit.number.using(expires=3600).bind(source.output))
+    app.run(burst=True)
+    flow.retry()
+    store = app._runtime.store
+    store.now = lambda now=store.now: now() + 7200 * 10**6
+    list(expire.fire_timers(store, app._runtime.registry))
+    assert flow.info().state == "running"
 
 
 def test_cancelling_ends_every_job_runs_cleanup_and_can_be_undone(app, kit):

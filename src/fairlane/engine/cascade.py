@@ -17,7 +17,7 @@ from fairlane.codec import template
 from fairlane.engine import bell, keys
 from fairlane.engine.graph_view import Results, View
 from fairlane.model.change import Change, Increment
-from fairlane.model.details import Cause, Details
+from fairlane.model.details import NEVER, Cause, Details
 from fairlane.model.draft import MOST_BYTES
 from fairlane.model.duty import CHANGE, SPARE, SUCCESS, Duty
 from fairlane.model.graph import HEAD, JOINS, Head, id_at, index_of, size_of, split
@@ -197,6 +197,8 @@ class Cascade:
     def _move(self, job: StoredJob, to: Next, details: Details, payload: bytes = b"") -> None:
         if to.state != CANCELLED:
             details.cause = details.reason = None
+            if job.state == CANCELLED:  # as for a job that is retried itself
+                details.expires = NEVER
         if (to.state == CANCELLED) != (job.state == CANCELLED) and details.node:
             self._queue.append(Duty(CHANGE, job.id, details.node.feeds))
         self._view.move(job, to, details.encode(), payload)

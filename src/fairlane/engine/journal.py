@@ -107,7 +107,10 @@ class Journal:
             self._reached.add(_place(wait))
 
     def keep(self, entry: str, value: bytes) -> None:
-        self.commit(self.entry_change(entry, value))
+        change = self.entry_change(entry, value)
+        # Creating costs a store less than putting, but conflicts with itself if its reply is lost.
+        if entry in self.calls or not self._applies(Change(create=change.put)):
+            self.commit(change)
         self.calls[entry] = value
 
     def entry_change(self, entry: str, value: bytes) -> Change:
@@ -122,9 +125,13 @@ class Journal:
 
     def commit(self, change: Change) -> None:
         """The change must be safe to repeat."""
-        if self.store.apply(self.fenced(change)) is not Verdict.APPLIED:
+        if not self._applies(change):
             self.stop()
-        self._has_head = True
+
+    def _applies(self, change: Change) -> bool:
+        applied = self.store.apply(self.fenced(change)) is Verdict.APPLIED
+        self._has_head |= applied
+        return applied
 
     def bell(self) -> int:
         """To be read before looking for what the job would wait for."""
