@@ -88,7 +88,7 @@ class Announcer:
             self._quiet_at = time.monotonic() + _GAP
         try:
             for topic, items in pending.items():
-                for message in _messages(items):
+                for message in messages(items):
                     self._backend.publish(topic, message)
         except Exception as error:
             log.debug("Dropped a hint: %s", error)
@@ -108,20 +108,20 @@ class Announcer:
             self.flush()
 
 
-def _messages(items: Items) -> list[str]:
+def messages(items: Items) -> list[str]:
     if len(items) > _MOST_ITEMS or EVERYTHING in items:
         items = {EVERYTHING: 0}
-    messages: list[list[str]] = [[]]
+    pages: list[list[str]] = [[]]
     room = _MESSAGE_BYTES
     for name, number in items.items():
         item = f"{number} {name}"
         size = len(item.encode()) + 1
         if size > room:
-            messages.append([])
+            pages.append([])
             room = _MESSAGE_BYTES
-        messages[-1].append(item)
+        pages[-1].append(item)
         room -= size
-    return ["\n".join(message) for message in messages]
+    return ["\n".join(page) for page in pages]
 
 
 class Listener:

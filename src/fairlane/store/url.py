@@ -120,4 +120,4 @@ def _splits_a_password(location: str, query: str) -> bool:
 
 def _redact(url: str) -> str:
     url = re.sub(r"(?is)(password\s*=).*", r"\1***", url)
-    return re.sub(r"(?s)^((?:[\w+]*:?/+)?[^:@]*):.*@", r"\1:***@", url)
+    return re.sub(r"(?s)^((?:[\w+]*:?/+)?+[^:@]*):.*@", r"\1:***@", url)

@@ -4,21 +4,31 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import psycopg
 
+from fairlane.errors import StoreError
 from fairlane.model.change import Change, Verdict
 from fairlane.model.state import RUNNING
 from fairlane.model.stored import Record, StoredJob
-from fairlane.store.contract import FORMAT, MAX_TAKE_BYTES, Head, Position, Promoted, Taken, Want
-from fairlane.store.postgres import changes
+from fairlane.store.contract import (
+    FORMAT,
+    MAX_TAKE_BYTES,
+    Head,
+    Position,
+    Promoted,
+    Subscription,
+    Taken,
+    Want,
+)
+from fairlane.store.postgres import changes, hearing
 from fairlane.store.postgres import parameters as binary
-from fairlane.store.postgres.connections import Connection, Server
+from fairlane.store.postgres.connections import Server
 from fairlane.store.postgres.parameters import bigint, bigints, byteas, integer, integers, texts
 from fairlane.store.url import StoreUrl
 
@@ -40,6 +50,7 @@ def open_backend(url: StoreUrl, namespace: str) -> PostgresBackend:
 
 class PostgresBackend:
     def __init__(self, url: StoreUrl, namespace: str) -> None:
+        self._url = url
         self.server = Server(url)
         self.schema = "fairlane" if namespace == "default" else f"fairlane_{namespace}"
         # A channel's name is limited to 63 bytes.
@@ -58,7 +69,7 @@ class PostgresBackend:
                 (_HERE / f"{part}.sql").read_text("utf-8") for part in ("schema", "writes", "reads")
             )
             source = re.sub(r"\bns\.", f"{schema}.", source).replace("BY_INDEX", _BY_INDEX)
-            with closing(self.server.connect()) as connection:
+            with closing(self.server.connect()) as connection, self._explaining_rights():
                 # Creating a schema that exists is refused to a role that may not create schemas.
                 connection.run_script(f"""
                     SELECT pg_advisory_xact_lock(hashtext('{schema}'));
@@ -160,8 +171,8 @@ class PostgresBackend:
     def publish(self, topic: str, message: str) -> None:
         self.server.call(b"SELECT pg_notify($1, $2)", [(self._channel + topic).encode(), message.encode()])
 
-    def subscribe(self, topics: Sequence[str]) -> _Notifications:
-        return _Notifications(self.server.connect(), self._channel, topics)
+    def subscribe(self, topics: Sequence[str]) -> Subscription:
+        return hearing.subscribe(self.server, self._channel, topics, self.scan)
 
     def facts(self) -> dict[str, str]:
         return dict(self._call("facts"))
@@ -172,26 +183,22 @@ class PostgresBackend:
     def close(self) -> None:
         self.server.close()
 
+    @contextmanager
+    def _explaining_rights(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise StoreError(
+                f"Could not set up the schema {self.schema} at {self._url}: {error.diag.message_primary}. "
+                f'Have an administrator run CREATE SCHEMA "{self.schema}" AUTHORIZATION <this role>, or '
+                "give the role that schema."
+            ) from error
+
     def _call(self, function: str, *parameters: bytes) -> list[Any]:
         if function not in self._statements:
             places = ",".join(f"${number + 1}" for number in range(len(parameters)))
             self._statements[function] = f'SELECT * FROM "{self.schema}".{function}({places})'.encode()
         return self.server.call(self._statements[function], parameters)
-
-
-class _Notifications:
-    def __init__(self, connection: Connection, channel: str, topics: Sequence[str]) -> None:
-        self._connection = connection
-        self._channel = channel
-        connection.run_script("".join(f"LISTEN {channel}{topic};" for topic in topics))
-
-    def receive(self, timeout: float) -> tuple[str, str] | None:
-        if notification := self._connection.next_notification(timeout):
-            return notification.relname.decode().removeprefix(self._channel), notification.extra.decode()
-        return None
-
-    def close(self) -> None:
-        self._connection.close()
 
 
 def _plan(plan: Sequence[Want]) -> list[bytes]:

@@ -42,6 +42,10 @@ class Connection:
         self._libpq.send_query(script.encode())
         return self._finish()
 
+    def is_pooled(self) -> bool:
+        """A pooler makes up the process id that it gives its clients."""
+        return bool(self.call(b"SELECT pg_backend_pid()", [])[0][0] != self._libpq.backend_pid)
+
     def next_notification(self, timeout: float) -> pq.PGnotify | None:
         if notification := self._libpq.notifies():
             return notification

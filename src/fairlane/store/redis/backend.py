@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,11 @@ from fairlane.errors import StoreError
 from fairlane.model.change import Change, Verdict
 from fairlane.model.stored import Record, StoredJob
 from fairlane.store.contract import FORMAT, MAX_TAKE_BYTES, Head, Position, Promoted, Taken, Want
-from fairlane.store.redis.client import Client, client_factory
+from fairlane.store.redis.client import Client
 from fairlane.store.redis.steps import steps_of, uint64
 from fairlane.store.url import StoreUrl
+
+log = logging.getLogger("fairlane.store")
 
 _LUA = Path(__file__).parent / "lua"
 _TRANSIENT = (
@@ -27,7 +30,7 @@ _TRANSIENT = (
     exceptions.ReadOnlyError,
     exceptions.ClusterError,
     exceptions.TryAgainError,
-    exceptions.RedisClusterException,
+    exceptions.AskError,  # and MovedError
     OSError,
 )
 _decode_job = msgpack.Decoder(StoredJob).decode
@@ -42,24 +45,29 @@ def open_backend(url: StoreUrl, namespace: str) -> RedisBackend:
 class RedisBackend:
     def __init__(self, url: StoreUrl, namespace: str) -> None:
         self._url = url
-        self._make_client = client_factory(url)
         self._prefix = f"fairlane:{{{namespace}}}:"
-
-    @cached_property
-    def _client(self) -> Client:
-        return Client(self._make_client(), self._url.timeout)
+        self._client = Client(url, self._prefix)
+        # Channels are shared by all of a server's databases.
+        self._channels = f"{self._prefix}{self._client.database}:"
 
     def is_transient(self, error: Exception) -> bool | None:
         if isinstance(error, exceptions.AuthenticationError):
             return False
-        if isinstance(error, exceptions.RedisError) and str(error).startswith("BUSY "):
+        if isinstance(error, exceptions.RedisError) and str(error).startswith(("BUSY ", "NOREPLICAS ")):
             return True
         if isinstance(error, _TRANSIENT):
             return True
         return False if isinstance(error, exceptions.RedisError) else None
 
     def migrate(self) -> int:
-        memory = self._client.library.info("memory")
+        try:
+            with self._client.library() as library:
+                memory = library.info("memory")
+        except exceptions.NoPermissionError:
+            log.warning(
+                '%s does not allow INFO, so see that its maxmemory-policy is "noeviction".', self._url
+            )
+            memory = {}
         # No key here has a time to live, so only the policies that evict any key can touch them.
         if memory.get("maxmemory") and (policy := memory.get("maxmemory_policy", "")).startswith("allkeys"):
             raise StoreError(
@@ -73,7 +81,7 @@ class RedisBackend:
 
     def apply(self, change: Change) -> Verdict:
         # A full server refuses new work, while workers can still drain it.
-        only_adds = not (change.move or change.remove or change.delete or change.expect)
+        only_adds = not (change.move or change.remove or change.delete or change.expect or change.expect_jobs)
         is_new_work = only_adds and (change.add or any(len(record.value) > 2**17 for record in change.put))
         return Verdict(self._run("apply", "" if is_new_work else "allow-oom", *steps_of(change)).decode())
 
@@ -133,30 +141,25 @@ class RedisBackend:
         self._client.call("PUBLISH", self._channels + topic, message)
 
     def subscribe(self, topics: Sequence[str]) -> _Messages:
-        return _Messages(self._client.library.pubsub(), self._channels, topics)
+        return _Messages(self._client.library(), self._channels, topics)
 
     def facts(self) -> dict[str, str]:
-        info = self._client.library.info()
+        with self._client.library() as library:
+            info, saving = library.info(), {}
+            with suppress(exceptions.ResponseError):  # hosted servers often refuse CONFIG
+                saving = library.config_get("appendfsync", "save")
         server = "valkey" if "valkey_version" in info else "redis"
         facts = {
             name: str(info.get(name, 0))
             for name in ("maxmemory", "maxmemory_policy", "used_memory", "aof_enabled")
         }
-        with suppress(exceptions.ResponseError):  # hosted servers often refuse CONFIG
-            facts |= self._client.library.config_get("appendfsync", "save")
-        return facts | {"server": server.title(), "version": str(info[f"{server}_version"])}
+        return facts | saving | {"server": server.title(), "version": str(info[f"{server}_version"])}
 
     def tidy(self) -> None:
         """Nothing is put off here: scripts count as they go."""
 
     def close(self) -> None:
-        if client := vars(self).pop("_client", None):
-            client.close()
-
-    @cached_property
-    def _channels(self) -> str:
-        # Channels are shared by all of a server's databases.
-        return f"{self._prefix}{self._client.library.get_connection_kwargs().get('db', 0)}:"
+        self._client.close()
 
     def _read(self, *arguments: object) -> Any:
         return self._run("read", "no-writes", *arguments)
@@ -164,14 +167,21 @@ class RedisBackend:
     def _run(self, name: str, flags: str, *arguments: object) -> Any:
         source, digest = _script(name, flags)
         try:
-            return self._client.call("EVALSHA", digest, 1, self._prefix, *arguments)
-        except exceptions.NoScriptError:
-            return self._client.call("EVAL", source, 1, self._prefix, *arguments)
+            try:
+                return self._client.call("EVALSHA", digest, 1, self._prefix, *arguments)
+            except exceptions.NoScriptError:
+                return self._client.call("EVAL", source, 1, self._prefix, *arguments)
+        except exceptions.OutOfMemoryError as error:
+            raise StoreError(
+                f"{self._url} is full, and takes no new jobs. Workers can still run those that it has. "
+                "Raise its maxmemory, shorten the app's retention, or delete finished jobs."
+            ) from error
 
 
 class _Messages:
-    def __init__(self, pubsub: Any, channels: str, topics: Sequence[str]) -> None:
-        self._pubsub = pubsub
+    def __init__(self, library: Any, channels: str, topics: Sequence[str]) -> None:
+        self._library = library
+        self._pubsub = pubsub = library.pubsub()
         self._channels = channels
         pubsub.subscribe(*(channels + topic for topic in topics))
         for _ in topics:
@@ -185,6 +195,7 @@ class _Messages:
 
     def close(self) -> None:
         self._pubsub.close()
+        self._library.close()
 
 
 @cache

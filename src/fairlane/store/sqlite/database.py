@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from fairlane.errors import StoreError
+
 _WAL_LIMIT = 8 * 2**20
 
 
@@ -65,8 +67,13 @@ class Database:
                     self._checkpoint(connection, deadline)
                 yield connection
                 connection.commit()
-            except BaseException:
+            except BaseException as error:
                 connection.rollback()
+                if getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE):
+                    raise StoreError(
+                        f"Could not write to {self._path}: {error}. The disk may be full, or the file past a "
+                        "limit on its size. What was stored before is safe."
+                    ) from error
                 raise
 
     def close(self) -> None:
@@ -84,6 +91,11 @@ class Database:
         self._insist(writer, "BEGIN IMMEDIATE", deadline)
 
     def _connect(self) -> sqlite3.Connection:
+        if not self._path.parent.is_dir():
+            raise StoreError(
+                f"The folder {self._path.parent} does not exist, so it cannot hold the SQLite file "
+                f"{self._path.name}. Make the folder, or correct the store's URL."
+            )
         connection = sqlite3.connect(self._path, timeout=0, isolation_level=None, check_same_thread=False)
         deadline = time.monotonic() + self._timeout
         try:

@@ -1,0 +1,56 @@
+"""Finds a namespace's primary, by asking a cluster's nodes or the Sentinels."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from redis import exceptions
+from redis.crc import key_slot
+
+Address = tuple[str, int]
+
+
+class _Primary(ABC):
+    def __init__(self, nodes: list[Address], connect: Callable[[Address], Any], name: str) -> None:
+        self._nodes, self._connect, self._name = nodes, connect, name
+
+    def find(self) -> Address:
+        """By the first node that knows. One that fails is asked last from then on."""
+        errors = []
+        for node in self._nodes:
+            try:
+                with self._connect(node) as client:
+                    return self._ask(client, node)
+            except exceptions.RedisError as error:
+                errors.append(error)
+                self._nodes = [*(other for other in self._nodes if other != node), node]
+        raise errors[-1]
+
+    @abstractmethod
+    def _ask(self, client: Any, node: Address) -> Address: ...
+
+
+class ClusterPrimary(_Primary):
+    """Its name is a key."""
+
+    def _ask(self, client: Any, node: Address) -> Address:
+        slot = key_slot(self._name.encode())
+        for first, last, *servers in client.execute_command("CLUSTER", "SLOTS"):
+            if first <= slot <= last:
+                # A node with no known address is at the one by which it was reached.
+                shard = [(host.decode() if host else node[0], port) for host, port, *_ in servers]
+                # The URL may name only the node that is about to fail.
+                self._nodes = list(dict.fromkeys([*self._nodes, *shard]))
+                return shard[0]
+        raise exceptions.ConnectionError(f"no node of the cluster serves slot {slot}")
+
+
+class SentinelPrimary(_Primary):
+    """Its name is a service's."""
+
+    def _ask(self, client: Any, node: Address) -> Address:
+        if found := client.execute_command("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._name):
+            return found[0].decode(), int(found[1])
+        raise exceptions.ResponseError(f'Sentinel knows no service named "{self._name}"')
