@@ -1,0 +1,102 @@
+"""Where a command's output goes: results to standard output, as text or JSON, and the rest to standard error."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import typer
+from msgspec import Struct, to_builtins
+from msgspec.structs import asdict
+
+from fairlane.cli.layout import Block, lines
+from fairlane.codec.secrets import shown
+from fairlane.errors import InvalidOption
+from fairlane.model.info import JobInfo
+from fairlane.worker.logs import one_line
+
+
+@dataclass(frozen=True)
+class Screen:
+    as_json: bool = False
+
+    def show(self, data: object, *blocks: Block) -> None:
+        """The same thing for programs, and for people."""
+        if self.as_json:
+            typer.echo(json.dumps(plain(data)))
+        else:
+            typer.echo(self.render(blocks), color=False if os.environ.get("NO_COLOR") else None)
+
+    def render(self, blocks: Iterable[Block]) -> str:
+        return "\n".join(lines(blocks, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))
+
+    def more(self, after: str | None) -> None:
+        """Say how to get the next page."""
+        if after and not self.as_json:
+            import shlex
+
+            note(f"There are more. Add --after {shlex.quote(after)}, or --limit 0 for all.")
+
+
+def note(text: str) -> None:
+    typer.echo(one_line(text), err=True)
+
+
+def complain(error: object) -> None:
+    note(f"Error: {' '.join(part.strip() for part in str(error).splitlines())}")
+
+
+def confirm(action: str, yes: bool) -> None:
+    if yes:
+        return
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise InvalidOption(f"{action}? There is no terminal to ask, so nothing was changed. Add --yes.")
+    typer.confirm(f"{one_line(action)}?", abort=True, err=True)
+
+
+@contextmanager
+def progress(doing: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Gives what is to be told of each amount done. Only a terminal shows it."""
+    if not sys.stderr.isatty():
+        yield lambda amount: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+        bar = bars.add_task(doing, total=total)
+        yield lambda amount: bars.advance(bar, amount)
+
+
+def as_text(value: object) -> str:
+    """A job's value, on one line."""
+    return json.dumps(plain(value), ensure_ascii=False)
+
+
+def plain(value: Any) -> Any:
+    """As JSON holds it. Records become objects, although some are stored as arrays."""
+    if isinstance(value, JobInfo):
+        return plain(vars(value) | {"metadata": shown(value.metadata)})
+    if isinstance(value, Struct):
+        return plain(asdict(value))
+    if is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(map(plain, sorted(value, key=repr) if isinstance(value, set | frozenset) else value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return to_builtins(value, enc_hook=_dumped)
+
+
+def _dumped(value: Any) -> Any:
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
