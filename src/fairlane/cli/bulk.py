@@ -31,7 +31,9 @@ CHANGES = (
         "Run failed jobs again; cancelled ones by id or --state.",
         (State.FAILED, State.CANCELLED),
     ),
-    Change("cancel", "cancelled", "Cancel jobs that have not finished.", tuple(STATES[n] for n in UNFINISHED)),
+    Change(
+        "cancel", "cancelled", "Cancel jobs that have not finished.", tuple(STATES[n] for n in UNFINISHED)
+    ),
     Change("delete", "deleted", "Delete jobs, and stop those that are running.", STATES),
 )
 
@@ -64,7 +66,9 @@ def command(change: Change) -> Command:
         error: options.Errors = None,
         everything: Annotated[bool, Option("--all", help="Every job that it applies to.")] = False,
         yes: options.Yes = False,
-        dry_run: Annotated[bool, Option("--dry-run", help="Only count the jobs that a filter matches.")] = False,
+        dry_run: Annotated[
+            bool, Option("--dry-run", help="Only count the jobs that a filter matches.")
+        ] = False,
     ) -> None:
         filters = where(state, task, queue, group, error)
         if ids and (filters or everything or dry_run):

@@ -19,7 +19,7 @@ from fairlane.model.options import Retry
 TaskName = Annotated[str, Argument(help="The task's name.", autocompletion=completer("task"))]
 Words = Annotated[
     list[str] | None,
-    Argument(metavar="[ARGUMENT]...", help="VALUE, NAME=VALUE or NAME:=JSON, read by the task's types."),
+    Argument(metavar="ARGUMENT", help="VALUE, NAME=VALUE or NAME:=JSON, read by the task's types."),
 ]
 JsonArgs = Annotated[str | None, Option("--args", metavar="JSON", help="Positional arguments, as an array.")]
 JsonKwargs = Annotated[str | None, Option("--kwargs", metavar="JSON", help="Named arguments, as an object.")]

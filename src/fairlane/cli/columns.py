@@ -1,4 +1,4 @@
-"""Makes a call of a file's record: each column is one of the task's arguments, or one of the job's options."""
+"""Makes a call of a file's record: each column is an argument of the task, or an option of the job."""
 
 from __future__ import annotations
 
@@ -21,7 +21,9 @@ _ENVELOPE = ("args", "kwargs")
 
 
 class Columns:
-    def __init__(self, task: Intake, spelling: Spelling, using: Mapping[str, Any], ignored: Iterable[str]) -> None:
+    def __init__(
+        self, task: Intake, spelling: Spelling, using: Mapping[str, Any], ignored: Iterable[str]
+    ) -> None:
         task.call_options(using)  # so that a bad option is not blamed on a row
         self._task, self._spelling, self._using = task, spelling, using
         self._ignored = set(map(_folded, ignored))
@@ -40,7 +42,7 @@ class Columns:
 
     def call(self, record: Record) -> Call[Any]:
         if record.header:
-            args, values, places = [], *self._of_row(record, record.header)
+            args, values, places = list[Any](), *self._of_row(record, record.header)
         else:
             args, values, places = self._of_json(record)
         kwargs = {name: value for name, value in values.items() if not name.startswith(_OPTION)}
@@ -51,10 +53,18 @@ class Columns:
             except InvalidOption as error:
                 raise BadInput(record.line, places[name], error) from None
             if name[1:] in ("delay", "run_at"):  # a row's own time replaces the command's
-                using = {key: each for key, each in using.items() if key not in self._using.keys() & {"delay", "run_at"}}
+                using = {
+                    key: each
+                    for key, each in using.items()
+                    if key not in self._using.keys() & {"delay", "run_at"}
+                }
             using |= given
         for name, parameter in self._named.items():
-            if parameter.kind == Parameter.POSITIONAL_ONLY and name in kwargs and self._task.parameter(len(args)) is parameter:
+            if (
+                parameter.kind == Parameter.POSITIONAL_ONLY
+                and name in kwargs
+                and self._task.parameter(len(args)) is parameter
+            ):
                 args.append(kwargs.pop(name))
         try:
             return self._task.call(args, kwargs, using)
@@ -95,7 +105,9 @@ class Columns:
                     raise ValueError(f"column {slots.index(slot) + 1} has the same name")
             except ValueError as error:
                 advice = "" if any(map(self.knows, header.names)) else " The first row must name the columns."
-                raise BadInput(header.line, _place(header, at), f"{error}.{advice}", is_of_header=True) from None
+                raise BadInput(
+                    header.line, _place(header, at), f"{error}.{advice}", is_of_header=True
+                ) from None
             slots.append(slot)
         if missing := [name for name, each in self._named.items() if each.required and name not in slots]:
             raise BadInput(header.line, None, f'there is no column "{missing[0]}"', is_of_header=True)
@@ -104,15 +116,20 @@ class Columns:
     def _of_json(self, record: Record) -> tuple[list[Any], dict[str, Any], dict[str, str]]:
         line, value = record.line, record.value
         if not isinstance(value, dict | list):
-            raise BadInput(line, None, "a job is an object of named arguments, or an array of positional ones")
+            raise BadInput(
+                line, None, "a job is an object of named arguments, or an array of positional ones"
+            )
         fields = dict(value) if isinstance(value, dict) else {}
         args, kwargs = [] if isinstance(value, dict) else value, {}
         if not any(name in self._named for name in _ENVELOPE):
             args, kwargs = fields.pop("args", args), fields.pop("kwargs", {})
             if not isinstance(args, list) or not isinstance(kwargs, dict):
                 raise BadInput(line, None, '"args" must be an array, and "kwargs" an object')
-        values, places = {}, {}
-        for key, item, may_be_option in [*((*pair, True) for pair in fields.items()), *((*pair, False) for pair in kwargs.items())]:
+        values, places = dict[str, Any](), dict[str, str]()
+        for key, item, may_be_option in [
+            *((*pair, True) for pair in fields.items()),
+            *((*pair, False) for pair in kwargs.items()),
+        ]:
             if _folded(key) in self._ignored:
                 continue
             try:
@@ -124,7 +141,11 @@ class Columns:
             if item is not None or not slot.startswith(_OPTION):
                 places[slot] = f'key "{key}"'
                 values[slot] = self._of_value(line, places[slot], slot, item)
-        return [self._of_value(line, f"item {at + 1}", at, item) for at, item in enumerate(args)], values, places
+        return (
+            [self._of_value(line, f"item {at + 1}", at, item) for at, item in enumerate(args)],
+            values,
+            places,
+        )
 
     def _of_value(self, line: int, place: str, slot: int | str, value: Any) -> Any:
         """JSON has its own types. Only text that stands for some other scalar is read further."""
@@ -163,7 +184,9 @@ class Columns:
         if not self._task.card:
             raise ValueError("this is not the name of an argument")
         hint = suggestion(name.lower(), [*self._named, *self._readers])
-        takes = f"It takes: {', '.join(self._named) or 'nothing'}. To leave this out, add --ignore with its name"
+        takes = (
+            f"It takes: {', '.join(self._named) or 'nothing'}. To leave this out, add --ignore with its name"
+        )
         raise ValueError(f"{self._task.card.name} has no such parameter.{hint} {takes}")
 
     def _is_required(self, slot: str | None) -> bool:

@@ -1,13 +1,21 @@
-"""`fairlane demo`: real work for two tenants of very different size, in a temporary store."""
+"""`fairlane demo`: real work for two tenants of very different size, or a shop to watch on the dashboard."""
 
 from __future__ import annotations
 
+import logging
 import os
+import shlex
+import sys
 import sysconfig
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, echo
 
 from fairlane.errors import JobFailed
 from fairlane.job import Job
@@ -22,8 +30,46 @@ _NOT_THE_LIBRARY = ("site-packages", "dist-packages", "__pycache__")
 _SMALL_GROUPS_PACKAGE = "asyncio"
 
 
-def demo() -> None:
-    """Checksum Python's standard library, a job for each file, as two tenants."""
+def demo(
+    dashboard: Annotated[
+        bool, Option("--dashboard", help="Run a small shop instead, and serve its dashboard until Ctrl-C.")
+    ] = False,
+    port: Annotated[int, Option(min=0, max=65535, help="The dashboard's. 0 picks a free one.")] = 8765,
+) -> None:
+    """See it work, in a temporary store."""
+    if dashboard:
+        _run_shop(port)
+    else:
+        _checksum_library()
+
+
+def _run_shop(port: int) -> None:
+    from fairlane.cli.demo_shop import app, open_shop, trade
+    from fairlane.web import serve
+    from fairlane.worker.signals import catch_stop_signals
+
+    def announce(url: str) -> None:
+        echo(f"A small shop is at work. Its dashboard is at {url}")
+        echo(f"In another terminal, try: fairlane status --watch --url {shlex.quote(app.url)}")
+        echo("Stop it with Ctrl-C. Nothing is kept.")
+
+    catch_stop_signals(sys.exit)  # so that SIGTERM, too, leaves nothing behind
+    logging.getLogger("fairlane.worker").setLevel(logging.CRITICAL)  # its jobs are meant to fail
+    with tempfile.TemporaryDirectory(prefix="fairlane-demo-") as folder, closing(app):
+        os.environ["FAIRLANE_URL"] = f"sqlite:///{folder}/demo.db"
+        open_shop()
+        closing_time = threading.Event()
+        with app.worker(grace=0), ThreadPoolExecutor(1) as customers:
+            trading = customers.submit(trade, closing_time)
+            try:
+                serve(app, port=port, ready=announce)
+            finally:
+                closing_time.set()
+                trading.result()
+
+
+def _checksum_library() -> None:
+    """A job for each file of Python's standard library, as two tenants."""
     from rich.console import Console
 
     from fairlane.cli.demo_tasks import app, summarise

@@ -1,4 +1,4 @@
-"""The app behind `fairlane demo --dashboard`: a shop whose services are make-believe, and whose jobs are real."""
+"""The app behind `fairlane demo --dashboard`: real jobs, for a shop whose services are make-believe."""
 
 import asyncio
 import random
@@ -96,13 +96,17 @@ def open_shop() -> None:
     app.groups.set("globex", weight=2)
     app.groups.set("hooli", concurrency=2, max_backlog=10_000)
     app.schedules.set("catalog-sync", import_catalog.using(group="globex").bind(6000), every=20)
-    app.schedules.set("newsletter", send.bind("all@example.com", "news"), cron="0 9 * * 1", tz="Europe/Berlin")
+    app.schedules.set(
+        "newsletter", send.bind("all@example.com", "news"), cron="0 9 * * 1", tz="Europe/Berlin"
+    )
     report = merge.bind([sales.bind(region).output for region in ("europe", "americas", "asia")])
     app.schedules.set("sales-report", report, every=45, on_success=publish.bind(report.output))
     for name in ("catalog-sync", "sales-report"):
         app.schedules.trigger(name)
     app.enqueue_many(summarise.using(group="acme").bind(product) for product in range(20))
-    app.enqueue_many(charge.using(group="acme").bind(order, Decimal("19.90"), "tok_demo") for order in range(25))
+    app.enqueue_many(
+        charge.using(group="acme").bind(order, Decimal("19.90"), "tok_demo") for order in range(25)
+    )
     app.enqueue_many(send.using(group="initech").bind(f"user{n}@mail.invalid", "welcome") for n in range(3))
     send.using(group="umbrella", delay=3600).enqueue("ann@example.com", "reminder")
     refund.using(group="globex", metadata={"reason": "Arrived broken"}).enqueue(7)
@@ -117,7 +121,9 @@ def trade(closing: threading.Event) -> None:
         domain = "mail.invalid" if random.random() < 0.01 else "example.com"
         calls = [send.using(group=group).bind(f"user{order}@{domain}", kind) for kind in ("order", "invoice")]
         if app.jobs.counts(task=charge)[State.READY] < _MOST_WAITING:
-            calls.append(charge.using(group=group).bind(order, Decimal(random.randint(500, 9999)) / 100, "tok_demo"))
+            calls.append(
+                charge.using(group=group).bind(order, Decimal(random.randint(500, 9999)) / 100, "tok_demo")
+            )
         if order % 20 == 0 and app.jobs.counts(task=summarise)[State.READY] < _MOST_WAITING:
             calls.append(summarise.using(group=group).bind(order))
         app.enqueue_many(calls)

@@ -8,15 +8,18 @@ from typer import Option
 from fairlane.app import App
 from fairlane.cli import calls, options
 from fairlane.cli.columns import Columns
+from fairlane.cli.layout import Whole
 from fairlane.cli.records import BadInput, Source
 from fairlane.cli.screen import Screen, as_text, complain, note, progress
 from fairlane.cli.target import on_any_store
 from fairlane.cli.wording import counted
+from fairlane.codec.secrets import shown
 from fairlane.engine.spelling import Spelling, duration
 from fairlane.errors import InvalidArguments, InvalidOption, PayloadTooLarge
 from fairlane.model.call import Call
 from fairlane.model.duplicates import Debounce
 from fairlane.model.limits import check_zone
+from fairlane.model.time import to_datetime
 
 _MOST_FAULTS = 10
 
@@ -31,7 +34,9 @@ def enqueue(
     kwargs: calls.JsonKwargs = None,
     path: Annotated[
         str | None,
-        Option("--from", metavar="FILE", help="A job for each row of CSV or JSON Lines; - is standard input."),
+        Option(
+            "--from", metavar="FILE", help="A job for each row of CSV or JSON Lines; - is standard input."
+        ),
     ] = None,
     group: calls.Group = None,
     queue: calls.Queue = None,
@@ -60,7 +65,8 @@ def enqueue(
     untyped: calls.Untyped = None,
     encoding: Annotated[str | None, Option(help="The file's, if it is not UTF-8, -16 or -32.")] = None,
     ignore: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Leave out this column, by name or number. Repeatable.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="Leave out this column, by name or number. Repeatable."),
     ] = None,
     wait: Annotated[bool, Option("--wait", help="Wait for the job, and print its result.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the calls, and enqueue nothing.")] = False,
@@ -68,17 +74,39 @@ def enqueue(
 ) -> None:
     """Enqueue a job, or one for each row of a file."""
     spelling = Spelling(tz and check_zone(tz), date_order, decimal, untyped)
-    texts = dict(group=group, queue=queue, priority=priority, delay=delay, run_at=run_at, expires=expires)
-    texts |= dict(timeout=timeout, idempotency_key=idempotency_key, on_duplicate=on_duplicate, key_ttl=key_ttl)
+    texts = {
+        "group": group,
+        "queue": queue,
+        "priority": priority,
+        "delay": delay,
+        "run_at": run_at,
+        "expires": expires,
+    }
+    texts |= {
+        "timeout": timeout,
+        "idempotency_key": idempotency_key,
+        "on_duplicate": on_duplicate,
+        "key_ttl": key_ttl,
+    }
     using = calls.using(spelling, requires, metadata, cost, attempts=attempts, **texts)
     if debounce is not None:
         quiet = options.read("--debounce-wait", debounce_wait, duration) or 0
-        using["debounce"] = Debounce(debounce, quiet, options.read("--debounce-max-wait", debounce_max_wait, duration))
+        using["debounce"] = Debounce(
+            debounce, quiet, options.read("--debounce-max-wait", debounce_max_wait, duration)
+        )
     if path is not None:
-        alone = {"Arguments": words, "--args": args, "--kwargs": kwargs, "--wait": wait, "--debounce": debounce}
+        alone = {
+            "Arguments": words,
+            "--args": args,
+            "--kwargs": kwargs,
+            "--wait": wait,
+            "--debounce": debounce,
+        }
         for name, given in (alone | {"--idempotency-key": idempotency_key}).items():
             if given:
-                raise InvalidOption(f"{name} cannot be given with --from, where each row is a job of its own.")
+                raise InvalidOption(
+                    f"{name} cannot be given with --from, where each row is a job of its own."
+                )
     intake = calls.intake(app, task, force)
     if path is not None:
         source = Source(path, encoding)
@@ -94,7 +122,7 @@ def enqueue(
     if wait:
         note(f"Waiting for job {job.id}.")
         value = job.result()
-        screen.show({"id": job.id, "created": job.created, "result": value}, as_text(value))
+        screen.show({"id": job.id, "created": job.created, "result": value}, Whole(as_text(value)))
     else:
         screen.show({"id": job.id, "created": job.created}, job.id)
 
@@ -152,9 +180,6 @@ def _calls_of(source: Source, columns: Columns) -> list[tuple[int, Call[Any]]]:
 
 
 def _preview(screen: Screen, made: list[Call[Any]]) -> None:
-    from fairlane.codec.secrets import shown
-    from fairlane.model.time import to_datetime
-
     rows = []
     for call in made:
         given = call.options

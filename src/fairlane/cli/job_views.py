@@ -20,7 +20,7 @@ def job_row(job: JobInfo) -> dict[str, Cell]:
         "queue": job.queue,
         "attempt": job.attempt,
         "when": ago(job.finished_at or job.run_at or (job.started_at if is_running else job.enqueued_at)),
-        "detail": _progress(job.progress) if is_running and job.progress else job.error and brief(job.error),
+        "detail": _progress(job.progress) if is_running and job.progress else brief(job.error),
     }
 
 
@@ -35,7 +35,7 @@ def job_page(detail: JobDetail) -> list[Block]:
         "task": job.task,
         "state": job.state,
         **(explanation_fields(detail.explanation) if detail.explanation.reason else {}),
-        "error": job.error and Marked(str(job.error), "red"),
+        "error": Marked(str(job.error), "red") if job.error else None,
         "progress": _progress(job.progress),
         "result": as_text(detail.result) if job.state == State.SUCCEEDED else None,
         "group": job.group,
@@ -65,7 +65,7 @@ def _attempts(job: JobInfo) -> list[Block]:
             "started": ago(run.started_at),
             "took": span((run.ended_at - run.started_at).total_seconds()),
             "worker": run.worker,
-            "error": run.error and brief(run.error),
+            "error": brief(run.error),
         }
         for run in job.history
     ]

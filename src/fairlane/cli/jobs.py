@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 from fairlane.app import App
 from fairlane.cli import bulk, calls, options, views
 from fairlane.cli.job_views import explanation_fields, job_page, job_row
-from fairlane.cli.layout import Cell, Fields, Table
+from fairlane.cli.layout import Cell, Fields, Table, Whole
 from fairlane.cli.screen import Screen, as_text, note
 from fairlane.cli.target import on_store
 from fairlane.cli.wording import ago
@@ -41,10 +41,14 @@ def list_jobs(
     if not page.items:
         bulk.note_mistypes(app, where)
     if not ids:
-        empty, spare = "No job matches." if where else "There are no jobs.", ("queue", "attempt", "when", "group")
+        empty, spare = (
+            "No job matches." if where else "There are no jobs.",
+            ("queue", "attempt", "when", "group"),
+        )
         screen.show(page, Table([*map(job_row, page.items)], empty, spare, "detail"))
     elif page.items or screen.as_json:
-        screen.show(found := [job.id for job in page.items], *found)
+        found = [job.id for job in page.items]
+        screen.show(found, *found)
     screen.more(page.next)
 
 
@@ -121,8 +125,14 @@ def lanes(
         found.pop()
         note("There are more. Add a filter, or --limit 0 for all.")
     rows: list[dict[str, Cell]] = [
-        {"queue": each.queue, "priority": each.priority, "group": each.group, "task": each.task}
-        | {"lifts": ago(each.explanation.until), "why": each.explanation.detail}
+        {
+            "queue": each.queue,
+            "priority": each.priority,
+            "group": each.group,
+            "task": each.task,
+            "lifts": ago(each.explanation.until),
+            "why": each.explanation.detail,
+        }
         for each in found
     ]
     screen.show(found, Table(rows, "No lane has ready jobs.", ("lifts", "priority"), "why"))
@@ -133,7 +143,7 @@ def lanes(
 def result(app: App, screen: Screen, id: Id, timeout: options.Patience = None) -> None:
     """Wait for a job, and print its result."""
     value = app.job(id).result(options.read("--timeout", timeout, duration))
-    screen.show(value, as_text(value))
+    screen.show(value, Whole(as_text(value)))
 
 
 @jobs.command("stream")
@@ -163,7 +173,9 @@ def signal(
     """Send a value to a job's receive()."""
     job = app.job(id)
     try:
-        payload: Any = value if value is None else Spelling(untyped="text" if text else "json").read(value, None)
+        payload: Any = (
+            value if value is None else Spelling(untyped="text" if text else "json").read(value, None)
+        )
     except ValueError as error:
         raise InvalidOption(f"The value: {error}. To send it as text, add --text.") from None
     sent = job.signal(name, payload, idempotency_key=idempotency_key)

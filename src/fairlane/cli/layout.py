@@ -49,7 +49,14 @@ class Quoted:
     text: str
 
 
-Block = str | Marked | Table | Fields | Quoted
+@dataclass(frozen=True)
+class Whole:
+    """Lines that are for copying, and so are never wrapped."""
+
+    text: str
+
+
+Block = str | Marked | Table | Fields | Quoted | Whole
 
 
 def heading(text: str) -> list[Block]:
@@ -63,6 +70,8 @@ def lines(blocks: Iterable[Block], width: int | None) -> Iterator[str]:
             yield from _table(block, width) if block.rows else _wrapped(Marked(block.empty), width)
         elif isinstance(block, Fields):
             yield from _fields(block.values, width)
+        elif isinstance(block, Whole):
+            yield from map(one_line, block.text.split("\n"))
         elif isinstance(block, Quoted):
             yield from (f"    {one_line(line)}" for line in block.text.splitlines())
         else:

@@ -37,7 +37,12 @@ def list_limits(app: App, screen: Screen) -> None:
 @limits.command("show")
 @on_store
 def show(
-    app: App, screen: Screen, name: Name, key: Key = None, limit: options.Limit = 50, after: options.After = None
+    app: App,
+    screen: Screen,
+    name: Name,
+    key: Key = None,
+    limit: options.Limit = 50,
+    after: options.After = None,
 ) -> None:
     """Show how much of a limit is used, by each key or by one."""
     info = _find(app, name)
@@ -71,12 +76,17 @@ def set_limit(
     """Change a limit now. The value "default" goes back to the code's."""
     budget = {what: _amounts(f"--{what}", texts) for what, texts in (("hard", hard), ("soft", soft)) if texts}
     quota = {"concurrency": concurrency, "rate": rate, "window": window}
-    readers: dict[str, Any] = {"concurrency": Spelling().amount, "rate": Spelling().amount, "window": duration}
+    readers: dict[str, Any] = {
+        "concurrency": Spelling().amount,
+        "rate": Spelling().amount,
+        "window": duration,
+    }
     if not budget and all(text is None for text in quota.values()):
         settable = ", ".join(map(options.flag, _find(app, name).settable)) or "nothing"
         raise InvalidOption(f'There is nothing to set. Limit "{name}" takes: {settable}.')
     settings = options.changes(readers, **quota) if any(text is not None for text in quota.values()) else {}
-    app.limits.set(name, key, **settings | budget)
+    settings.update(budget)
+    app.limits.set(name, key, **settings)
     _show_usage(app, screen, name, key)
 
 

@@ -24,10 +24,12 @@ Tasks = Annotated[
     list[str] | None, Option("--task", metavar="TASK", help="Repeatable.", autocompletion=completer("task"))
 ]
 Queues = Annotated[
-    list[str] | None, Option("--queue", metavar="QUEUE", help="Repeatable.", autocompletion=completer("queue"))
+    list[str] | None,
+    Option("--queue", metavar="QUEUE", help="Repeatable.", autocompletion=completer("queue")),
 ]
 Groups = Annotated[
-    list[str] | None, Option("--group", metavar="GROUP", help="Repeatable.", autocompletion=completer("group"))
+    list[str] | None,
+    Option("--group", metavar="GROUP", help="Repeatable.", autocompletion=completer("group")),
 ]
 Errors = Annotated[
     list[str] | None, Option("--error", metavar="TYPE", help="The latest error's type. Repeatable.")

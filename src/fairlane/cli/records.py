@@ -88,8 +88,8 @@ def _values(text: str) -> Iterator[Record]:
         except json.JSONDecodeError as error:
             # A line that is cut short is noticed only on the next one.
             is_cut = error.lineno > line and error.colno == 1
-            place = (line, None) if is_cut else (error.lineno, f"column {error.colno}")
-            raise BadInput(*place, f"this is not JSON ({error.msg.removesuffix(' at')})") from None
+            line, column = (line, "at its end") if is_cut else (error.lineno, f"column {error.colno}")
+            raise BadInput(line, column, f"this is not JSON ({error.msg.removesuffix(' at')})") from None
         except (ValueError, RecursionError) as error:
             raise BadInput(line, None, error) from None
         is_whole_file = gap is _SPACE and _skip(_SPACE, text, after) == end and _skip(_SPACE, text, 0) == at

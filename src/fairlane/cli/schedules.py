@@ -41,7 +41,9 @@ def show(app: App, screen: Screen, name: Name) -> None:
     info = app.schedules.get(name)
     upcoming = app.schedules.upcoming(name) if info.next_run else []
     fields = _row(info) | {"cron": info.cron, "missed": info.missed, "overlap": info.overlap}
-    blocks: list[Block] = [Fields(fields | {"source": "declared in code" if info.declared else "set at run time"})]
+    blocks: list[Block] = [
+        Fields(fields | {"source": "declared in code" if info.declared else "set at run time"})
+    ]
     if upcoming:
         blocks += [*heading("Next ticks"), *(str(moment(at)) for at in upcoming)]
     ticks: list[dict[str, Cell]] = [
@@ -98,11 +100,12 @@ def set_schedule(
     if (cron is None) == (every is None):
         raise InvalidOption("Give --cron or --every, and not both.")
     spelling = Spelling(tz=tz and check_zone(tz), untyped=untyped)
-    texts = dict(group=group, queue=queue, priority=priority, expires=expires, timeout=timeout)
+    texts = {"group": group, "queue": queue, "priority": priority, "expires": expires, "timeout": timeout}
     using = calls.using(spelling, requires, metadata, cost, attempts=attempts, **texts)
     call = calls.of_words(calls.intake(app, task, force), spelling, words, args, kwargs, using)
     timing: dict[str, Any] = {"cron": cron, "every": options.read("--every", every, duration), "tz": tz}
-    info = app.schedules.set(name, call, **timing | {"missed": missed, "overlap": overlap})
+    timing |= {"missed": missed, "overlap": overlap}
+    info = app.schedules.set(name, call, **timing)
     screen.show(info, Fields(_row(info)))
 
 

@@ -1,4 +1,4 @@
-"""Where a command's output goes: results to standard output, as text or JSON, and the rest to standard error."""
+"""A command's output: results go to standard output, as text or JSON, and the rest to standard error."""
 
 from __future__ import annotations
 

@@ -29,7 +29,9 @@ def _shared(
     url: Annotated[
         str | None, Option("--url", metavar="URL", help="The store. Default: the app's, or $FAIRLANE_URL.")
     ] = None,
-    namespace: Annotated[str | None, Option(metavar="NAME", help='Default: the app\'s, or "default".')] = None,
+    namespace: Annotated[
+        str | None, Option(metavar="NAME", help='Default: the app\'s, or "default".')
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None: ...
 
@@ -37,7 +39,9 @@ def _shared(
 def on_store(function: Command, *, must_exist: bool = True) -> Command:
     """Makes a command of a function whose first two parameters are the `App` and the `Screen`."""
 
-    def command(*, app: str | None, url: str | None, namespace: str | None, as_json: bool, **own: Any) -> None:
+    def command(
+        *, app: str | None, url: str | None, namespace: str | None, as_json: bool, **own: Any
+    ) -> None:
         with closing(open_app(app, url, namespace, must_exist=must_exist)) as opened:
             function(opened, Screen(as_json), **own)
 

@@ -30,10 +30,10 @@ def ago(at: datetime | None) -> str | None:
 
 
 def moment(at: datetime | None) -> str | None:
-    return at and f"{at.astimezone():%Y-%m-%d %H:%M:%S %Z} ({ago(at)})"
+    return f"{at.astimezone():%Y-%m-%d %H:%M:%S %Z} ({ago(at)})" if at else None
 
 
 def brief(text: object, most: int = 200) -> str:
     """For a row of a list."""
-    whole = str(text)
+    whole = "-" if text is None else str(text)
     return whole if len(whole) <= most else f"{whole[:most]}..."

@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from fairlane.app import App
 from fairlane.cli import options
-from fairlane.cli.layout import Cell, Fields, Table
+from fairlane.cli.layout import Cell, Fields, Table, Whole
 from fairlane.cli.screen import Screen, as_text
 from fairlane.cli.target import on_store
 from fairlane.cli.wording import ago, brief
@@ -43,7 +43,8 @@ def show(
     """Show a workflow and its jobs."""
     info = app.workflow(id).info()
     if mermaid:
-        screen.show({"id": info.id, "mermaid": (chart := info.mermaid())}, *chart.splitlines())
+        chart = info.mermaid()
+        screen.show({"id": info.id, "mermaid": chart}, Whole(chart))
         return
     numbers = {node.id: at for at, node in enumerate(info.nodes, 1)}
     rows: list[dict[str, Cell]] = [
@@ -65,7 +66,7 @@ def show(
 def result(app: App, screen: Screen, id: Id, timeout: options.Patience = None) -> None:
     """Wait for a workflow, and print its result."""
     value = app.workflow(id).result(options.read("--timeout", timeout, duration))
-    screen.show(value, as_text(value))
+    screen.show(value, Whole(as_text(value)))
 
 
 @workflows.command("cancel")
@@ -94,5 +95,5 @@ def _row(flow: WorkflowSummary) -> dict[str, Cell]:
         "jobs": flow.jobs,
         "enqueued": ago(flow.enqueued_at),
         "finished": ago(flow.finished_at),
-        "error": flow.error and brief(flow.error),
+        "error": brief(flow.error),
     }

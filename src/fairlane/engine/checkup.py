@@ -5,36 +5,59 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from importlib.metadata import version
+from pathlib import Path
 
 from fairlane.engine import leases, obstacles
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import FairlaneError
+from fairlane.errors import FairlaneError, StoreError
 from fairlane.model.explanation import Reason
 from fairlane.model.overview import Finding
 from fairlane.store.contract import FORMAT
 
 _OLDEST = {"PostgreSQL": 14, "Redis": 7, "Valkey": 7}
-_HELD_TOO_LONG = 300
+_HELD_TOO_LONG = 60
+_MOST_HELD_BACK = 100_000
+"""Transactions. It is all that a role may know of another role's snapshot."""
+
+
+def missing_file(url: str) -> str | None:
+    """What to say of a SQLite store that is not there, which any use would create."""
+    if not url.startswith("sqlite:///") or Path(path := url.removeprefix("sqlite:///")).exists():
+        return None
+    return f"There is no store at {path}. Name one with --url or --app, or create it with `fairlane migrate`."
 
 
 def findings(runtime: Runtime) -> Iterator[Finding]:
+    from importlib.metadata import version
+
     yield Finding("fairlane", "ok", f"Fairlane {version('fairlane')} on Python {sys.version.split()[0]}.")
     try:
         store = runtime.store
+        if missing := missing_file(str(store.url)):
+            raise StoreError(missing)
         store.open()
         began = time.monotonic()
         store.clock.sync()
         took, facts = (time.monotonic() - began) * 1000, store.facts()
     except FairlaneError as error:
-        yield Finding("connection", "problem", str(error))
+        if "maxmemory-policy" in str(error):  # the server answers, and may have other faults to report
+            yield from _of_server(store.backend.facts())
+        else:
+            yield Finding("connection", "problem", " ".join(str(error).split()))
         return
     yield Finding(
         "connection", "ok", f'{store.url} answers in {took:.1f} ms. "{store.namespace}" has format {FORMAT}.'
     )
     yield from _of_server(facts)
-    workers = len(leases.live_profiles(store))
-    yield Finding("workers", "ok" if workers else "warning", f"{workers or 'No'} worker(s) are up.")
+    expiries = [expires for _, expires in leases.profiles(store)]
+    silent = sum(expires <= store.now() for expires in expiries)
+    workers = f"{len(expiries) - silent or 'No'} worker(s) are up."
+    if silent:
+        yield Finding(
+            "workers", "warning", f"{workers} {silent} went silent; a live one recovers their jobs."
+        )
+    else:
+        yield Finding("workers", "ok" if expiries else "warning", workers)
     unserved = [
         each
         for each in obstacles.survey(store, runtime.registry).obstacles
@@ -67,25 +90,30 @@ def _of_server(facts: Mapping[str, str]) -> Iterator[Finding]:
         )
     else:
         yield Finding("persistence", "ok", "Each commit is on disk before it returns.")
-    if (age := int(facts.get("snapshot_seconds", -1))) >= _HELD_TOO_LONG:
-        advice = "Vacuum cannot clear finished jobs' rows until it ends, and the queue slows."
-        yield Finding(
-            "vacuum", "warning", f"{facts['snapshot_holder']} has been open for {age:,} s. {advice}"
+    if "snapshot_seconds" in facts:
+        yield _of_vacuum(facts)
+
+
+def _of_vacuum(facts: Mapping[str, str]) -> Finding:
+    holder, age = facts["snapshot_holder"], int(facts["snapshot_seconds"])
+    advice = "Vacuum cannot clear finished jobs' rows until it ends, and the queue slows."
+    if age >= _HELD_TOO_LONG:
+        return Finding(
+            "vacuum", "warning", f"A transaction of {holder} has been open for {age:,} s. {advice}"
         )
-    elif age > 0:
-        yield Finding(
-            "vacuum", "ok", f"The oldest transaction, {facts['snapshot_holder']}, has been open for {age} s."
-        )
-    elif age == 0:
-        yield Finding("vacuum", "ok", "No transaction holds back vacuum.")
+    if (behind := int(facts.get("horizon_transactions", 0))) >= _MOST_HELD_BACK:
+        held = f"A snapshot of {facts['horizon_holder']} is {behind:,} transactions old."
+        return Finding("vacuum", "warning", f"{held} {advice}")
+    if age:
+        return Finding("vacuum", "ok", f"The oldest transaction in sight, of {holder}, is {age} s old.")
+    return Finding("vacuum", "ok", "No old transaction is in sight.")
 
 
 def _of_redis(facts: Mapping[str, str]) -> Iterator[Finding]:
     policy, most, used = facts["maxmemory_policy"], int(facts["maxmemory"]), int(facts["used_memory"])
     if policy.startswith("allkeys"):
-        yield Finding(
-            "eviction", "problem", f'maxmemory-policy "{policy}" can drop jobs. Set it to "noeviction".'
-        )
+        risk = f'maxmemory-policy "{policy}" can drop jobs{"" if most else " once maxmemory is set"}.'
+        yield Finding("eviction", "problem" if most else "warning", f'{risk} Set it to "noeviction".')
     elif most and used > 0.9 * most:
         yield Finding(
             "eviction",

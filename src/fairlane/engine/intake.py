@@ -6,20 +6,19 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec import DecodeError, convert, json
+from msgspec import DecodeError, convert
 
 from fairlane.codec import SignatureCodec, UntypedCodec
 from fairlane.codec.hooks import dec_hook
 from fairlane.engine import cards
 from fairlane.engine.runtime import Runtime
+from fairlane.engine.spelling import Spelling
 from fairlane.errors import InvalidArguments, UnknownTask, suggestion
 from fairlane.model.call import Call, JobOptions
 from fairlane.model.card import Card, Parameter
 from fairlane.model.lane import check_name
 
-_TRUTH = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "n", "off", "0"), False
-)
+_SPELLING = Spelling(untyped="text")
 
 
 class UnfitArgument(InvalidArguments):
@@ -49,6 +48,23 @@ class Intake:
                 raise UnknownTask(name, known)
             self._options = JobOptions(name, UntypedCodec(name))
 
+    def parameter(self, slot: int | str) -> Parameter | None:
+        """The one that takes the argument at this position, or with this keyword."""
+        kinds = inspect.Parameter
+        for at, each in enumerate(self.card.parameters if self.card else ()):
+            if isinstance(slot, str):
+                if each.kind == kinds.VAR_KEYWORD or (
+                    each.name == slot and each.kind != kinds.VAR_POSITIONAL
+                ):
+                    return each
+            elif each.kind == kinds.VAR_POSITIONAL or (at == slot and each.kind < kinds.VAR_POSITIONAL):
+                return each
+        return None
+
+    def call_options(self, options: Mapping[str, Any]) -> JobOptions:
+        """The task's, under these, which are checked."""
+        return self._options.using(options) if options else self._options
+
     def call(
         self,
         args: Sequence[Any] = (),
@@ -58,32 +74,21 @@ class Intake:
         text: bool = False,
     ) -> Call[Any]:
         """With `text`, each value is read as its parameter's type. `options` are those of `using`."""
-        settings, codec = self._options.using(options) if options else self._options, self._options.codec
+        settings, codec = self.call_options(options), self._options.codec
         if not self.card or not isinstance(codec, SignatureCodec):
             return Call(settings, tuple(args), dict(kwargs))
         slots, values = (*range(len(args)), *kwargs), []
-        parameters = {each.name: each for each in self.card.parameters}
         for slot, (name, part), value in zip(
             slots, codec.shape(slots), (*args, *kwargs.values()), strict=True
         ):
             try:
-                plain = _read(value, parameters.get(name)) if text else value
+                plain = _SPELLING.read(value, self.parameter(slot)) if text else value
                 values.append(convert(plain, part.hint, strict=not text, dec_hook=dec_hook, str_keys=True))
             except (DecodeError, TypeError, ValueError, RecursionError) as error:
                 raise UnfitArgument(
                     f'Argument "{name}" does not fit {settings.task}: {error}.', slot
                 ) from None
         return Call(settings, tuple(values[: len(args)]), dict(zip(kwargs, values[len(args) :], strict=True)))
-
-
-def _read(text: str, parameter: Parameter | None) -> Any:
-    if not parameter or parameter.type in ("str", "text", "any"):
-        return None if parameter and parameter.nullable and not text else text
-    if not (text := text.strip()) and parameter.nullable:
-        return None
-    if parameter.type == "json":
-        return json.decode(text)
-    return _TRUTH.get(text.lower(), text) if parameter.type == "bool" else text
 
 
 def _stand_in(card: Card) -> Any:

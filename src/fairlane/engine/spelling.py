@@ -21,7 +21,8 @@ _MONTHS = "january february march april may june july august september october n
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _LONGEST = 400
 """No number, date or duration is longer, and this bounds the time that patterns take."""
-_SPAN = r"(\d+(?:\.\d+)?) *(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)[ ,]*"
+_UNIT = r"ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?"
+_SPAN = rf"(\d+(?:\.\d+)?) *({_UNIT})[ ,]*"
 _CLOCK = (
     r"(?i)(?<![\d:])(\d{1,2})(?=:| ?[ap]\.?m)(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?)? ?(?:([ap])\.?m\.?)?"
     r" ?(z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?$"
@@ -62,7 +63,9 @@ def from_json(text: str) -> Any:
     try:
         return Written.strip(JSON.decode(text))
     except json.JSONDecodeError as error:
-        raise ValueError(f"this is not JSON ({error.msg.removesuffix(' at')} at character {error.pos + 1})") from None
+        raise ValueError(
+            f"this is not JSON ({error.msg.removesuffix(' at')} at character {error.pos + 1})"
+        ) from None
     except RecursionError:
         raise ValueError("this JSON is nested too deeply") from None
 
@@ -77,7 +80,9 @@ def duration(text: str) -> timedelta:
             return timedelta(hours=int(clock[1]), minutes=int(clock[2]), seconds=float(clock[3]))
         if re.fullmatch(f"(?:{_SPAN})+", typed):
             parts = re.findall(_SPAN, typed)
-            return timedelta(seconds=sum(float(n) * _SECONDS.get(unit, _SECONDS[unit[0]]) for n, unit in parts))
+            return timedelta(
+                seconds=sum(float(n) * _SECONDS.get(unit, _SECONDS[unit[0]]) for n, unit in parts)
+            )
         return convert(typed.upper(), timedelta)
     raise ValueError(f"{_quoted(text)} is not a duration. Write seconds, or such as 90s, 5m, 1h30m or 2d")
 
@@ -96,7 +101,9 @@ class Spelling:
     def read(self, text: str, parameter: Parameter | None) -> Any:
         """The value for this parameter. Raises `ValueError`, which shows no secret."""
         try:
-            return self._read(text, parameter.type if parameter else "any", bool(parameter and parameter.nullable))
+            return self._read(
+                text, parameter.type if parameter else "any", bool(parameter and parameter.nullable)
+            )
         except ValueError as error:
             if parameter and parameter.secret:
                 raise ValueError(str(error).replace(_quoted(text.strip()), "the value")) from None
@@ -118,12 +125,18 @@ class Spelling:
 
     def number(self, text: str, *, is_whole: bool = False) -> Decimal:
         typed = text.replace("\N{MINUS SIGN}", "-")
-        match = len(typed) <= _LONGEST and re.fullmatch(r"([+-]?)([\d.,][\d.,_'\u2019\s]*)([eE][+-]?\d{1,3})?", typed)
+        match = len(typed) <= _LONGEST and re.fullmatch(
+            r"([+-]?)([\d.,][\d.,_'\u2019\s]*)([eE][+-]?\d{1,3})?", typed
+        )
         if match:
             digits = match[2]
             whole, _, fraction = digits.partition(self._point_in(digits, is_whole))
             is_grouped = re.fullmatch(r"[1-9]\d{0,2}(\D)(\d{2,3}\1)*\d{3}", whole)
-            if (is_grouped or re.fullmatch(r"\d*", whole)) and re.fullmatch(r"\d*", fraction) and whole + fraction:
+            if (
+                (is_grouped or re.fullmatch(r"\d*", whole))
+                and re.fullmatch(r"\d*", fraction)
+                and whole + fraction
+            ):
                 whole = re.sub(r"\D", "", whole)
                 return Decimal(f"{match[1]}{whole}.{fraction}{match[3] or ''}")
         raise ValueError(f"{_quoted(text)} is not a number")
@@ -148,7 +161,10 @@ class Spelling:
     def _read(self, text: str, kind: str, nullable: bool) -> Any:
         if kind in ("str", "text"):
             return None if nullable and not text else text
-        if nullable and text.strip().lower() in ("", *(() if kind == "any" else ("null", "none", "n/a", "na"))):
+        if nullable and text.strip().lower() in (
+            "",
+            *(() if kind == "any" else ("null", "none", "n/a", "na")),
+        ):
             return None
         if kind == "any":
             return self._untyped(text)
@@ -167,9 +183,9 @@ class Spelling:
                 return _TRUTH[text.lower()]
             case "datetime":
                 return self.moment(text)
-            case "date" if (at := self._moment(text)).time() != time():
-                raise ValueError(f"{_quoted(text)} has a time of day, and a date is needed")
             case "date":
+                if (at := self._moment(text)).time() != time():
+                    raise ValueError(f"{_quoted(text)} has a time of day, and a date is needed")
                 return at.date()
             case "time":
                 return _clock(text, re.match(_CLOCK, text[:_LONGEST]))
@@ -219,11 +235,16 @@ class Spelling:
         return datetime.combine(self._date(text, day), _clock(text, clock) if clock else time())
 
     def _date(self, text: str, typed: str) -> date:
-        words = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b", "", typed.lower())
+        words = re.sub(
+            r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b", "", typed.lower()
+        )
         parts = re.findall(r"\d+|[^\W\d]+", words)
         numbers = [part for part in parts if part.isdecimal()]
         months = [
-            at for part in parts for at, name in enumerate(_MONTHS.split(), 1) if len(part) > 2 and name.startswith(part)
+            at
+            for part in parts
+            for at, name in enumerate(_MONTHS.split(), 1)
+            if len(part) > 2 and name.startswith(part)
         ]
         if len(parts) != 3 or len(numbers) + len(months) != 3 or len(months) > 1:
             raise ValueError(f"{_quoted(text)} is not a date. Write it as 2030-01-31")
@@ -232,10 +253,12 @@ class Spelling:
             raise ValueError(f"{_quoted(text)} needs a year of four digits")
         first, second = (*months, *map(int, numbers))
         if not months and parts[0] != year:
-            order = self.date_order or ("dmy" if "." in words or first > 12 else "mdy" if second > 12 else None)
+            order = self.date_order or (
+                "dmy" if "." in words or first > 12 else "mdy" if second > 12 else None
+            )
             if not order and first != second:
                 raise ValueError(
-                    f"{_quoted(text)} could have its day or its month first. Add --date-order dmy or --date-order mdy"
+                    f"{_quoted(text)} could have its day or its month first. Add --date-order dmy or mdy"
                 )
             first, second = (second, first) if order == "dmy" else (first, second)
         try:

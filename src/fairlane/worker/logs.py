@@ -35,10 +35,21 @@ class JsonFormatter(logging.Formatter):
             line |= {"job_id": about.id, "task": about.lane.task, "group": about.lane.group}
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
-        extra = {name: value for name, value in vars(record).items() if name not in _STANDARD}
-        return json.dumps(
-            line | {name: value for name, value in extra.items() if name not in line}, default=repr
-        )
+        if record.stack_info:
+            line["stack"] = record.stack_info
+        for name, value in vars(record).items():
+            if name not in _STANDARD and name not in line:
+                line[name] = _loggable(value)
+        return json.dumps(line, default=repr)
+
+
+def _loggable(value: object) -> object:
+    """An `extra` that JSON cannot hold must not cost the line, nor make one that no parser takes."""
+    try:
+        json.dumps(value, default=repr, allow_nan=False)
+    except (TypeError, ValueError):
+        return repr(value)
+    return value
 
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -51,8 +62,10 @@ def configure(level: int, as_json: bool = False) -> None:
     logging.basicConfig(
         level=level, format="%(asctime)s %(levelname)-7s %(message)s", datefmt="%Y-%m-%d %H:%M:%S"
     )
-    for handler in logging.root.handlers if as_json else ():
-        handler.setFormatter(JsonFormatter())
+    if as_json:
+        logging.captureWarnings(True)
+        for handler in logging.root.handlers:
+            handler.setFormatter(JsonFormatter())
 
 
 def one_line(text: str) -> str:
