@@ -42,11 +42,18 @@ SAVED = {
     "bom and crlf": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
     "old mac": CSV.replace("\n", "\r").encode(),
     "unicode text": CSV.replace(",", "\t").replace("ë\t", "ë,").encode("utf-16"),
-    "german": "sep=;\nOrder ID;Name;Amount;Due;\n1;007;1.234,50;31.01.2030;\n;;;;\n2;Zoë, Jr;5;13.2.2030;".encode(),
-    "american": 'Orders\n\nDUE, orderId , Name, Amount\n1/31/2030, 1.0, 007 ,"1,234.50"\n"Feb 13, 2030", 2, "Zoë, Jr", 5'.encode(),
+    "german": (
+        "sep=;\nOrder ID;Name;Amount;Due;\n1;007;1.234,50;31.01.2030;\n;;;;\n2;Zoë, Jr;5;13.2.2030;"
+    ).encode(),
+    "american": (
+        'Orders\n\nDUE, orderId , Name, Amount\n1/31/2030, 1.0, 007 ,"1,234.50"\n'
+        '"Feb 13, 2030", 2, "Zoë, Jr", 5'
+    ).encode(),
     "json lines": f"{FIRST}\r\n\r\n{SECOND}".encode("utf-8-sig"),
     "json array": f"[\n {FIRST},\n {SECOND}\n]\n".encode("utf-16"),
-    "positional": '[1, "007", "1234.50", "2030-01-31"]\n{"args": [2, "Zoë, Jr", 5], "kwargs": {"due": "2030-02-13"}}'.encode(),
+    "positional": (
+        '[1, "007", "1234.50", "2030-01-31"]\n{"args": [2, "Zoë, Jr", 5], "kwargs": {"due": "2030-02-13"}}'
+    ).encode(),
 }
 
 
@@ -106,7 +113,8 @@ def test_options_settle_what_a_file_leaves_open(cli, ran, tmp_path):
     path.write_text(";order_id;name;amount;due;remark\n0;1; Zoë ;1.234;01/02/2030;x\n", "cp1252")
     assert "line 2: this is not utf-8" in cli.refusal(2, "enqueue shop.order --from", path)
     cli(
-        "enqueue shop.order --encoding cp1252 --decimal comma --date-order dmy --ignore 1 --ignore Remark --from",
+        "enqueue shop.order --encoding cp1252 --decimal comma --date-order dmy",
+        *["--ignore", 1, "--ignore", "Remark", "--from"],
         path,
     )
     assert ran() == [(1, "Zoë", Decimal(1234), date(2030, 2, 1))]

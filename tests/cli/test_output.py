@@ -147,7 +147,7 @@ def test_a_quick_command_loads_nothing_heavy(fleet, words):
     assert process.wait() == 0
     loaded = set(re.findall(r"\| +([\w.]+)$", process.log, re.MULTILINE))
     assert "typer" in loaded
-    assert not loaded & {"rich", "asyncio", "psutil", "starlette", "psycopg", "redis", "importlib.metadata"}
+    assert not loaded & {"rich", "asyncio", "psutil", "starlette", "psycopg", "redis", "prometheus_client"}
 
 
 def test_the_dashboard_is_served_behind_the_token_until_it_is_stopped(fleet, cli):

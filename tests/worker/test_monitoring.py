@@ -144,7 +144,7 @@ log = logging.getLogger("shop")
 
 @app.task(name="talk")
 def talk(text):
-    log.info("%s", text, extra={"order": 7, "ratio": float("nan"), "by_pair": {(1, 2): 3}, "job_id": "forged"})
+    log.info("%s", text, extra={"order": 7, "ratio": float("nan"), "by": {(1, 2): 3}, "job_id": "forged"})
     warnings.warn("mind")
 
 @app.task(name="atalk")

@@ -184,9 +184,7 @@ class Columns:
         if not self._task.card:
             raise ValueError("this is not the name of an argument")
         hint = suggestion(name.lower(), [*self._named, *self._readers])
-        takes = (
-            f"It takes: {', '.join(self._named) or 'nothing'}. To leave this out, add --ignore with its name"
-        )
+        takes = f'It takes: {", ".join(self._named) or "nothing"}. To leave it out, add --ignore "{name}"'
         raise ValueError(f"{self._task.card.name} has no such parameter.{hint} {takes}")
 
     def _is_required(self, slot: str | None) -> bool:
