@@ -4,11 +4,13 @@ import asyncio
 import inspect
 import random
 import time
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 SINGLES = 2000
 CHUNK = 1000
+COROUTINES = 100
 WARM_UP_JOBS = 3
 START_SECONDS = 30
 
@@ -28,10 +30,46 @@ async def fill(system: ModuleType, count: int, seconds: float) -> dict[str, floa
     middle = time.monotonic()
     figures = {"enqueue": (sent - 1) / (middle - start), "bulk": None, "enqueued": sent}
     if has_bulk:
-        for first in range(sent, count, CHUNK):
-            await finish(system.enqueue_many(range(first, min(first + CHUNK, count))))
+        await fill_in_bulk(system, count, sent)
         figures |= {"bulk": (count - sent) / (time.monotonic() - middle), "enqueued": count}
     return figures
+
+
+async def fill_in_bulk(system: ModuleType, count: int, start: int = 0) -> None:
+    for first in range(start, count, CHUNK):
+        await finish(system.enqueue_many(range(first, min(first + CHUNK, count))))
+
+
+async def crowd(system: ModuleType, count: int, seconds: float) -> float:
+    """Jobs a second from coroutines that each enqueue one at a time. A sync client is called on threads."""
+    enqueue = getattr(system, "aenqueue", None) or partial(asyncio.to_thread, system.enqueue)
+    await asyncio.gather(*(enqueue(0) for _ in range(COROUTINES)))
+    numbers, start = iter(range(count)), time.monotonic()
+
+    async def keep_sending() -> None:
+        while time.monotonic() < start + seconds and (number := next(numbers, None)) is not None:
+            await enqueue(number)
+
+    await asyncio.gather(*(keep_sending() for _ in range(COROUTINES)))
+    return next(numbers, count) / (time.monotonic() - start)
+
+
+async def feed(system: ModuleType, count: int, seconds: float) -> float:
+    """Jobs done a second (for a peer, started), while this enqueues as fast as it can to a running worker."""
+    from benchmarks.probe import stamps  # exists only in a trial's own processes
+
+    await finish(system.enqueue(0))
+    await asyncio.to_thread(stamps.wait, 1, START_SECONDS)
+    step = CHUNK if hasattr(system, "enqueue_many") else 1
+    start, sent = time.monotonic(), 1
+    while sent + step <= count and time.monotonic() < start + seconds:
+        await finish(system.enqueue_many(range(sent, sent + step)) if step > 1 else system.enqueue(sent))
+        sent += step
+    end = time.monotonic()
+    done = (
+        system.succeeded() if hasattr(system, "succeeded") else sum(at <= end for at in stamps.started(sent))
+    )
+    return done / (time.monotonic() - start if hasattr(system, "succeeded") else end - start)
 
 
 async def trickle(system: ModuleType, count: int) -> list[float]:

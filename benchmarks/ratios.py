@@ -19,11 +19,15 @@ class Measure:
 
 
 MEASURES = (
-    Measure("drain", "Drain, jobs/s", {"sqlite": 8, "postgres": 3, "redis": 8}),
-    Measure("bulk", "Bulk enqueue, jobs/s", {"sqlite": 2, "postgres": 2, "redis": 2}),
-    Measure("enqueue", "Single enqueue, jobs/s"),
-    Measure("p50", "Start p50, ms", {"sqlite": 0.3, "postgres": 1, "redis": 2}, lower_is_better=True),
+    Measure("drain", "Drain, jobs/s", {"sqlite": 15, "postgres": 5, "redis": 15}),
+    Measure("bulk", "Bulk enqueue, jobs/s", {"sqlite": 3, "postgres": 3, "redis": 3}),
+    Measure("enqueue", "Single enqueue, jobs/s", {"sqlite": 1, "postgres": 1.3, "redis": 1}),
+    Measure("crowd", "100 coroutines, jobs/s", {"sqlite": 3, "postgres": 3, "redis": 3}),
+    Measure("p50", "Start p50, ms", {"sqlite": 0.2, "postgres": 0.6, "redis": 1.2}, lower_is_better=True),
+    Measure("together", "Producer and worker, jobs/s", {"sqlite": 3, "postgres": 3, "redis": 3}),
 )
+LESS_DURABLE = {("enqueue", "sqlite", "flexiq")}
+"""Single enqueues are compared at equal durability, and this peer does not wait for the disk."""
 
 
 @dataclass
@@ -53,6 +57,9 @@ def relative(entries: list[Entry]) -> str:
         for measure in MEASURES:
             measured = [entry for entry in entries if entry.store is store and entry.median(measure.key)]
             peers = [entry for entry in measured if not entry.system.is_fairlane]
+            peers = [
+                peer for peer in peers if (measure.key, store.name, peer.system.name) not in LESS_DURABLE
+            ]
             if peers:
                 pick = min if measure.lower_is_better else max
                 fastest = pick(peers, key=lambda entry: entry.median(measure.key))

@@ -20,12 +20,19 @@ class Store:
     def after_fill(self) -> None:
         """Do the upkeep that a server would have done had the backlog built up slowly."""
 
+    def size(self, url: str) -> int:
+        """Bytes on disk, or for Redis in memory."""
+        raise NotImplementedError
+
 
 class SQLite(Store):
     name, title = "sqlite", "SQLite"
 
     def empty(self, folder: Path) -> str:
         return f"sqlite:///{folder}/bench.db"
+
+    def size(self, url: str) -> int:
+        return Path(url.removeprefix("sqlite:///")).stat().st_size
 
 
 class Postgres(Store):
@@ -47,6 +54,12 @@ class Postgres(Store):
     def after_fill(self) -> None:
         self._server.sql("analyze", url=self._url)
 
+    def size(self, url: str) -> int:
+        import psycopg
+
+        with psycopg.connect(url) as connection:
+            return connection.execute("select pg_database_size(current_database())").fetchone()[0]
+
 
 class Redis(Store):
     name, title = "redis", "Redis"
@@ -58,6 +71,12 @@ class Redis(Store):
         if (reply := self._server.ask("FLUSHALL")) != "+OK":
             raise servers.ServerError(f"Redis refused FLUSHALL: {reply}")
         return self._server.url
+
+    def size(self, url: str) -> int:
+        import redis
+
+        with redis.from_url(url) as client:
+            return client.info("memory")["used_memory"]
 
 
 @contextmanager

@@ -41,9 +41,10 @@ class Trial:
             stamps = self._folder / "stamps"
             stamps.write_bytes(bytes(self._slots * SLOT_BYTES))
             self.stamps = Stamps(stamps)
+            self.url = self.store.empty(self._folder)
             self._environment = os.environ | {
                 "BENCH_SYSTEM": self.system.name,
-                "BENCH_URL": self.store.empty(self._folder),
+                "BENCH_URL": self.url,
                 "BENCH_STAMPS": str(stamps),
                 "BENCH_TASKS": self._tasks,
                 "PYTHONPATH": os.pathsep.join(map(str, [ROOT, *_inherited_path()])),

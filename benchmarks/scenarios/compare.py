@@ -29,7 +29,7 @@ def run(options: argparse.Namespace, stores: list[Store]) -> None:
     for number in range(1, options.rounds + 1):
         for entry in entries:
             figures = {}
-            for measure in (_throughput, _latency):
+            for measure in (_throughput, _latency, _crowd, _together):
                 try:
                     figures |= measure(entry.system, entry.store, options)
                 except TrialFailed as error:
@@ -68,6 +68,18 @@ def _throughput(system: System, store: Store, options: argparse.Namespace) -> di
         if system.is_fairlane:
             return figures | draining.until_succeeded(trial, options.jobs)
         return figures | draining.until_started(trial, figures["enqueued"], options.seconds)
+
+
+def _crowd(system: System, store: Store, options: argparse.Namespace) -> dict[str, float | None]:
+    if system.name == "fairlane-async":  # it has the same producer
+        return {}
+    with Trial(system, store, options.jobs) as trial:
+        return {"crowd": trial.ask(producing.crowd, options.jobs, 1)}
+
+
+def _together(system: System, store: Store, options: argparse.Namespace) -> dict[str, float | None]:
+    with Trial(system, store, 5 * options.jobs) as trial, trial.worker():
+        return {"together": trial.ask(producing.feed, 5 * options.jobs, 2)}
 
 
 def _latency(system: System, store: Store, options: argparse.Namespace) -> dict[str, float | None]:
