@@ -50,6 +50,7 @@ SAVED = {
         '"Feb 13, 2030", 2, "Zoë, Jr", 5'
     ).encode(),
     "json lines": f"{FIRST}\r\n\r\n{SECOND}".encode("utf-8-sig"),
+    "pasted": f"```jsonl\n// orders\n{FIRST.replace('1,', '1.0,')}\n{SECOND}\n```".encode(),
     "json array": f"[\n {FIRST},\n {SECOND}\n]\n".encode("utf-16"),
     "positional": (
         '[1, "007", "1234.50", "2030-01-31"]\n{"args": [2, "Zoë, Jr", 5], "kwargs": {"due": "2030-02-13"}}'
@@ -128,6 +129,15 @@ def test_columns_give_each_job_its_own_options(cli, app, ran):
     assert (first.group, first.run_at) == ("acme", datetime(2100, 1, 1, tzinfo=UTC))
     assert (second.group, second.state) == ("rest", "scheduled")
     assert cli(words, stdin=rows) == "Enqueued 0 jobs. The keys of 2 more were held already.\n"
+
+
+def test_a_row_that_reads_like_options_is_not_taken_for_the_header(cli, app):
+    rows = b"user,cause\nann,timeout\nbob,queue\n"
+    ids = cli.json("enqueue unheard.of --from -", stdin=rows)["ids"]
+    assert [app.jobs.inspect(id).arguments for id in ids] == [
+        {"user": "ann", "cause": "timeout"},
+        {"user": "bob", "cause": "queue"},
+    ]
 
 
 def test_a_file_over_the_limit_is_refused(cli, ran, monkeypatch):

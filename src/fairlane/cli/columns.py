@@ -38,7 +38,8 @@ class Columns:
         self._slots: list[str | None] | None = None
 
     def knows(self, name: str) -> bool:
-        return _folded(name) in self._known
+        """Whether it is a parameter's name. An option's, such as "timeout", could as well be data."""
+        return self._known.get(_folded(name)) in self._named
 
     def call(self, record: Record) -> Call[Any]:
         if record.header:
@@ -156,6 +157,8 @@ class Columns:
         kind = parameter.type if (parameter := self._task.parameter(slot)) else "any"
         if isinstance(value, Written) and kind == "Decimal":
             return value.text
+        if isinstance(value, Written) and kind == "int" and value.is_integer() and abs(value) < 2**53:
+            return int(value)  # as pandas writes a column that has gaps
         is_read = isinstance(value, str) and kind not in ("str", "text", "json", "any")
         return self._read(line, place, slot, value) if is_read else Written.strip(value)
 

@@ -20,7 +20,9 @@ from fairlane.errors import InvalidArguments, InvalidOption
 MOST_BYTES = 256 * 2**20
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20
-_SPACE = re.compile(r"[\s\ufeff]*")
+_SPACE = re.compile(r"(?:[\s\ufeff]|(?://|#|```)[^\r\n]*)*+")
+"""With the comments and fences that come along when JSON is pasted."""
+_OPENS_JSON = re.compile(r'\{|\[\s*([\[\]{"\d-]|true|false|null)')
 _SPACE_OR_COMMA = re.compile(r"[\s,]*")
 
 
@@ -60,8 +62,8 @@ class Source:
         self._text = self._decode(data, encoding or json.detect_encoding(data)).strip("\ufeff\x1a")
 
     def records(self, knows: Callable[[str], bool]) -> Iterator[Record]:
-        """`knows` tells the name of a column, which is how a header is told from a title."""
-        is_json = re.match(r'\s*(\{|\[\s*([\[\]{"\d-]|true|false|null))', self._text)
+        """`knows` tells the name of a parameter, which is how a header is told from a title."""
+        is_json = _OPENS_JSON.match(self._text, _skip(_SPACE, self._text, 0))
         return _values(self._text) if is_json else _rows(self._text, knows)
 
     def _decode(self, data: bytes, encoding: str) -> str:
@@ -117,7 +119,7 @@ def _rows(text: str, knows: Callable[[str], bool]) -> Iterator[Record]:
 
 
 def _find_header(lines: list[str], knows: Callable[[str], bool]) -> Header | None:
-    """The first line that names the most columns."""
+    """The first line that names the most parameters."""
     filled = (at for at, line in enumerate(lines) if line.strip(f'{_DELIMITERS} "\r\n'))
     starts = [at for at in islice(filled, _HEADER_WITHIN) if not re.fullmatch(r'"?sep=."?\s*', lines[at])]
     if not starts:
