@@ -25,7 +25,7 @@ from fairlane.model.time import SECOND
 
 def gather(journal: Journal, name: str, calls: Iterable[Call[Any]]) -> list[Any]:
     calls, store = list(calls), journal.store
-    with journal.lock:
+    with journal.call():
         entry, wait = journal.enter("gather", name), Wait("gather", name)
         journal.reach(entry, wait)
         if entry not in journal.calls:

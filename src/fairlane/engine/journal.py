@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import logging
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NoReturn, TypeVar
 
 from fairlane.engine import keys
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import InvalidOption, InvalidWorkflow, Suspended
+from fairlane.errors import InvalidOption, InvalidWorkflow, StoreUnavailable, Suspended
 from fairlane.model.attempt import Assignment, Suspension
 from fairlane.model.change import Change, Verdict
 from fairlane.model.details import Details, Wait
+from fairlane.model.ids import id_text
 from fairlane.model.lane import check_name, escape
 from fairlane.model.state import RUNNING
 from fairlane.model.stored import ABSENT, Record, StoredJob
+from fairlane.store.front import on_outage
+
+log = logging.getLogger("fairlane.worker")
 
 E = TypeVar("E", bound=BaseException)
 _FIRST_RUN = 2
@@ -28,7 +35,8 @@ class Journal:
 
     def __init__(self, runtime: Runtime, job: Assignment) -> None:
         self.runtime, self.store, self.job = runtime, runtime.store, job
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
+        self._has_met_outage = False
         self.uses: dict[str, int] = {}
         """How often each signal's name has been received, and each step has failed, in this run."""
         self.stream: tuple[int, int] | None = None
@@ -71,6 +79,12 @@ class Journal:
         last = None if self._is_on_new_ground else self.details.wait
         return last is not None and _place(last) not in self._reached
 
+    @contextmanager
+    def call(self) -> Iterator[None]:
+        """Around each durable call."""
+        with self._lock, self._outlasting_outages():
+            yield
+
     def enter(self, kind: str, name: object, *, once: bool = True) -> str:
         """Begin a durable call. Returns the name of its entry."""
         if self.job.suspension:
@@ -109,8 +123,9 @@ class Journal:
     def keep(self, entry: str, value: bytes) -> None:
         change = self.entry_change(entry, value)
         # Creating costs a store less than putting, but conflicts with itself if its reply is lost.
-        if entry in self.calls or not self._applies(Change(create=change.put)):
-            self.commit(change)
+        with self._outlasting_outages():
+            if entry in self.calls or not self._applies(Change(create=change.put)):
+                self.commit(change)
         self.calls[entry] = value
 
     def entry_change(self, entry: str, value: bytes) -> Change:
@@ -132,6 +147,22 @@ class Journal:
         applied = self.store.apply(self.fenced(change)) is Verdict.APPLIED
         self._has_head |= applied
         return applied
+
+    @contextmanager
+    def _outlasting_outages(self) -> Iterator[None]:
+        """An outage is no failure of the job's, so it must not cost an attempt, or a step's result."""
+        token = on_outage.set(self._wait_on)
+        try:
+            yield
+        finally:
+            on_outage.reset(token)
+
+    def _wait_on(self, outage: StoreUnavailable) -> None:
+        if self.job.stopped:
+            self.stop()
+        if not self._has_met_outage:
+            self._has_met_outage = True
+            log.warning("Job %s waits for the store. %s", id_text(self.job.id), outage)
 
     def bell(self) -> int:
         """To be read before looking for what the job would wait for."""

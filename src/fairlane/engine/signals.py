@@ -58,7 +58,7 @@ def send(runtime: Runtime, job_id: bytes, name: str, value: object, key: object)
 
 def receive(journal: Journal, name: str, hint: Any, timeout: object) -> Any:
     patience = None if timeout is None else micros(seconds("timeout", timeout))
-    with journal.lock:
+    with journal.call():
         entry, store = journal.enter("receive", name, once=False), journal.store
         try:
             codec = ValueCodec(hint)

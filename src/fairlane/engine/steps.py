@@ -33,7 +33,7 @@ class Step:
     """
 
     def __init__(self, journal: Journal, name: str, function: Callable[..., Any]) -> None:
-        with journal.lock:
+        with journal.call():
             self._journal, self._name, self._entry = journal, name, journal.enter("step", name)
             if not callable(function):
                 advice = "Pass the function and its arguments, without calling it."
@@ -101,7 +101,7 @@ class Step:
 
 
 def sleep(journal: Journal, name: str, duration: object) -> None:
-    with journal.lock:
+    with journal.call():
         length, entry = micros(seconds("A sleep's duration", duration)), journal.enter("sleep", name)
         journal.reach(entry, Wait("sleep", name))
         if entry not in journal.calls:

@@ -27,7 +27,7 @@ def emit(journal: Journal, value: object) -> None:
     job, encoded, limit = journal.job, encode_untyped("The event", value), journal.runtime.max_payload
     if len(encoded) > limit:
         raise too_large("The event takes", len(encoded), limit)
-    with journal.lock:
+    with journal.call():
         # What comes before the point of resuming was emitted by the run that was suspended.
         if job.suspension or journal.is_replaying:
             return

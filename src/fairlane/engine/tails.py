@@ -23,7 +23,7 @@ class Tails:
         with self._lock:
             self._followers.setdefault(job_id.hex(), []).append(wake)
             self._listener = self._listener or hints.Listener(
-                self._store.backend, [hints.RECORDS, hints.FINISHED], self._hear
+                self._store.backend, [hints.RECORDS, hints.FINISHED], self._hear, self._store.url.timeout
             )
         try:
             yield

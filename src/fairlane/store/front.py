@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import ParamSpec, Protocol, TypeVar
 
 from fairlane.errors import LeaseEnded, StoreError, StoreUnavailable, UnsupportedFormat
@@ -20,6 +21,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 PAGE = 1000
+
+on_outage: ContextVar[Callable[[StoreUnavailable], None] | None] = ContextVar("fairlane_outage", default=None)
+"""Where it is set, it is shown an outage in place of the caller. Unless it raises, the call is repeated."""
 
 
 class Closeable(Protocol):
@@ -175,7 +179,7 @@ class Store:
 
     def listen(self, topics: Sequence[str], hear: Callable[[str, Items], None]) -> Listener:
         self.open()
-        return Listener(self.backend, topics, hear)
+        return Listener(self.backend, topics, hear, self.url.timeout)
 
     def facts(self) -> dict[str, str]:
         return self._call("read the server's settings", self.backend.facts)
@@ -229,6 +233,8 @@ class Store:
                     raise StoreError(message) from error
                 # A store that has never answered is more likely a wrong URL than a restart.
                 if not self._opened or time.monotonic() + pause - began >= self.url.timeout:
-                    raise StoreUnavailable(message) from error
+                    if not (hear := on_outage.get()):
+                        raise StoreUnavailable(message) from error
+                    hear(StoreUnavailable(message))
             time.sleep(pause)
             pause = min(pause * 2, 0.5)

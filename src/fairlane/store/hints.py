@@ -33,7 +33,7 @@ _MOST_ITEMS = 2000
 _MOST_FINISHED = 200
 _MESSAGE_BYTES = 7_800
 _GAP = 0.004
-_RELISTEN_AFTER = 120.0
+_QUIET_TIMEOUTS = 2
 
 
 def hints_of(change: Change) -> Hints:
@@ -127,7 +127,10 @@ def messages(items: Items) -> list[str]:
 class Listener:
     """Passes hints to `hear(topic, items)` on a thread of its own, and reconnects by itself."""
 
-    def __init__(self, backend: Backend, topics: Sequence[str], hear: Callable[[str, Items], None]) -> None:
+    def __init__(
+        self, backend: Backend, topics: Sequence[str], hear: Callable[[str, Items], None], timeout: float
+    ) -> None:
+        self._relisten_after = _QUIET_TIMEOUTS * timeout
         self._backend = backend
         self._topics = topics
         self._hear = hear
@@ -151,7 +154,7 @@ class Listener:
                 self._hear(topic, {EVERYTHING: 0})
             heard = time.monotonic()
             # A connection that died silently looks like a quiet one, so a quiet one is replaced.
-            while not self._closed.is_set() and time.monotonic() - heard < _RELISTEN_AFTER:
+            while not self._closed.is_set() and time.monotonic() - heard < self._relisten_after:
                 if hint := subscription.receive(0.5):
                     heard = time.monotonic()
                     lines = (line.partition(" ") for line in hint[1].split("\n"))
