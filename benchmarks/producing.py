@@ -42,7 +42,8 @@ async def fill_in_bulk(system: ModuleType, count: int, start: int = 0) -> None:
 
 async def crowd(system: ModuleType, count: int, seconds: float) -> float:
     """Jobs a second from coroutines that each enqueue one at a time. A sync client is called on threads."""
-    enqueue = getattr(system, "aenqueue", None) or partial(asyncio.to_thread, system.enqueue)
+    enqueue = getattr(system, "aenqueue", system.enqueue)
+    enqueue = enqueue if inspect.iscoroutinefunction(enqueue) else partial(asyncio.to_thread, enqueue)
     await asyncio.gather(*(enqueue(0) for _ in range(COROUTINES)))
     numbers, start = iter(range(count)), time.monotonic()
 

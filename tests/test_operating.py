@@ -95,6 +95,7 @@ def test_secrets_are_masked_without_the_apps_code(app, operator):
     job = task.using(metadata={"Authorization": "hunter2"}).enqueue(
         "ann", "hunter2", Login(user="u", phrase="hunter2"), extra, 5, 6
     )
+    assert set(operator.jobs.inspect(job.id).arguments.values()) == {MASK}  # no worker has said which yet
     app.run(burst=True)
     detail = operator.jobs.inspect(job.id)
     assert detail.arguments == {

@@ -57,7 +57,8 @@ def run(options: argparse.Namespace, stores: list[Store]) -> None:
 
 
 def _measure(name: str, store: Store, options: argparse.Namespace) -> Figures:
-    with Trial(SYSTEMS["fairlane"], store, options.drain, tasks=f"operating-{name}") as trial:
+    tasks = {"large": "failing", "bare": "unrecorded"}.get(name, "plain")
+    with Trial(SYSTEMS["fairlane"], store, options.drain, tasks=tasks) as trial:
         if name == "start":
             return trial.ask(time_starts)
         if name == "large":

@@ -68,11 +68,11 @@ def _measure(name: str, store: Store, options: argparse.Namespace) -> Figures:
             return {}
     if case in JOBS:
         return _drain(system, store, case, options)
-    with Trial(system, store, WAITERS * 100, tasks=case) as trial:
-        with trial.worker(*(["--queue", "default"] if case == "bulk" else [])):
-            if case == "bulk":
-                return trial.ask(change_in_bulk, options.many)
-            return trial.ask(wait_for_results, case == "waiters")
+    serves = ["--queue", "default"] if case == "bulk" else []
+    with Trial(system, store, WAITERS * 100, tasks=case) as trial, trial.worker(*serves):
+        if case == "bulk":
+            return trial.ask(change_in_bulk, options.many)
+        return trial.ask(wait_for_results, case == "waiters")
 
 
 def _drain(system: System, store: Store, case: str, options: argparse.Namespace) -> Figures:

@@ -72,7 +72,35 @@ def workflow_tasks():
     return SimpleNamespace(**{each.__name__: app.task(each, name=each.__name__) for each in functions})
 
 
+def failing_tasks():
+    def failing(number: int) -> None:
+        raise (KeyError if number % 2 else ValueError)(number)
+
+    return [app.task(failing, name="failing", retry=fairlane.Retry(attempts=1))]
+
+
+def without_statistics():
+    """The baseline for what statistics cost. No option turns them off."""
+    from fairlane.worker.recorder import Recorder
+
+    Recorder.record = Recorder.flush = lambda *arguments: None
+    return [job]
+
+
+def counting_calls():
+    """Appends a byte to a file for each call to the store that is not the client's."""
+    from fairlane.store import Store
+
+    repeat, calls = Store._repeat, os.open("calls", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    if "client" not in sys.argv:
+        Store._repeat = lambda *args, **kwargs: os.write(calls, b".") and repeat(*args, **kwargs)
+    return [job]
+
+
 TASK_SETS = {
+    "failing": failing_tasks,
+    "unrecorded": without_statistics,
+    "counting": counting_calls,
     "workflows": workflow_tasks,
     "plain": lambda: [job],
     "many": many_tasks,
@@ -89,6 +117,10 @@ def connect():
 
 def enqueue(number):
     job.enqueue(number)
+
+
+async def aenqueue(number):
+    await job.aenqueue(number)
 
 
 def enqueue_many(numbers):

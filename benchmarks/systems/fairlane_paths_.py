@@ -62,8 +62,9 @@ job = app.task(
 if CASE == "middleware":
     app.middleware(lambda ctx: (yield))
 if CASE == "tracing":
-    from fairlane.contrib.otel import instrument
     from opentelemetry.sdk.trace import TracerProvider
+
+    from fairlane.contrib.otel import instrument
 
     instrument(app, TracerProvider())
 

@@ -1,9 +1,12 @@
+import asyncio
+
 import asyncpg
-from pgqueuer import AsyncpgDriver, Queries, QueueManager
+from pgqueuer import AsyncpgDriver, AsyncpgPoolDriver, Queries, QueueManager
 
 from benchmarks.probe import CONCURRENCY, URL, hit
 
 queries: Queries
+pool = None
 
 
 async def connect():
@@ -17,6 +20,17 @@ async def install():
 
 async def enqueue(number):
     await queries.enqueue("job", b"%d" % number)
+
+
+async def aenqueue(number):
+    """Through a pool, as one connection would take its callers in turn."""
+    global pool
+    pool = pool or asyncio.create_task(pooled())
+    await (await pool).enqueue("job", b"%d" % number)
+
+
+async def pooled():
+    return Queries(AsyncpgPoolDriver(await asyncpg.create_pool(URL)))
 
 
 async def enqueue_many(numbers):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, ParamSpec, TypeVar, overload
 
@@ -40,6 +40,14 @@ class JobContext:
     @property
     def group(self) -> str:
         return self._job.group
+
+    @property
+    def queue(self) -> str:
+        return self._job.queue
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        return self._job.metadata or {}
 
     @property
     def attempt(self) -> int:

@@ -15,6 +15,7 @@ from typing import Any, get_type_hints
 
 from msgspec import Raw, msgpack
 
+from fairlane.codec.secrets import holds_secret, is_secret_name
 from fairlane.codec.tags import decode_untyped, encode_tagged, tagged
 from fairlane.codec.value import Unfit, ValueCodec, explain
 from fairlane.errors import InvalidArguments, InvalidResult
@@ -98,12 +99,19 @@ class SignatureCodec:
             raise InvalidResult(f"The stored result does not fit {self._task}: {unfit}.") from None
 
     @cached_property
+    def has_secrets(self) -> bool:
+        parameters = self.signature.parameters.values()
+        return any(
+            is_secret_name(each.name) or holds_secret(self.resolve(each.annotation)) for each in parameters
+        )
+
+    @cached_property
     def signature(self) -> inspect.Signature:
         return inspect.signature(self._function)
 
     @cached_property
     def result(self) -> ValueCodec:
-        hint = self._resolve(self.signature.return_annotation)
+        hint = self.resolve(self.signature.return_annotation)
         if hint is Any and self._stub:
             return self._stub.result
         # A job that has done its work is not failed for returning something under `-> None`.
@@ -126,7 +134,7 @@ class SignatureCodec:
         hints = []
         for name, filled in bound.arguments.items():
             parameter = self.signature.parameters[name]
-            hint = self._resolve(parameter.annotation)
+            hint = self.resolve(parameter.annotation)
             try:
                 codec = ValueCodec(hint | None if parameter.default is None and hint is not Any else hint)
             except Unfit as unfit:
@@ -146,7 +154,7 @@ class SignatureCodec:
             self._shapes[slots] = shape
         return shape
 
-    def _resolve(self, annotation: Any) -> Any:
+    def resolve(self, annotation: Any) -> Any:
         if annotation is inspect.Signature.empty:
             return Any
         names = getattr(inspect.unwrap(self._function), "__globals__", {})
@@ -161,6 +169,8 @@ class SignatureCodec:
 
 class UntypedCodec:
     """For a task that is known only by its name. The worker decodes by its own hints."""
+
+    has_secrets = False
 
     def __init__(self, task: str) -> None:
         self._task = task

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fairlane.engine import keys
 from fairlane.engine.prepare import parse_lane
-from fairlane.model.call import JobSettings
+from fairlane.model.call import JobOptions, JobSettings
 from fairlane.model.change import Change
 from fairlane.model.details import Details
 from fairlane.model.draft import MOST_BYTES, MOST_JOBS, Draft
@@ -73,6 +73,8 @@ def _fill(details: Details, options: JobSettings, scheduled_for: int | None, now
     if options.expires or options.task_expires:
         details.expires = options.expires.deadline(now) if options.expires else None
         details.has_expiry_timer = True
+    if type(options) is JobOptions and options.codec.has_secrets:
+        details.has_secrets = True
     if options.metadata:
         details.metadata = options.metadata
     return details

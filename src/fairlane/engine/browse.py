@@ -85,7 +85,9 @@ def detail(store: Store, registry: Registry, job_id: bytes) -> JobDetail:
     return JobDetail(
         survey.describe(store, [job])[0],
         explain_jobs(store, registry, [job])[0],
-        arguments=None if details.node and details.node.is_template else _arguments(job.payload, card),
+        arguments=None
+        if details.node and details.node.is_template
+        else _arguments(job.payload, card, details.has_secrets),
         result=None
         if not has_result
         else MASK
@@ -97,7 +99,7 @@ def detail(store: Store, registry: Registry, job_id: bytes) -> JobDetail:
     )
 
 
-def _arguments(payload: bytes, card: Card | None) -> dict[str, Any]:
+def _arguments(payload: bytes, card: Card | None, has_secrets: bool) -> dict[str, Any]:
     values = _decoded(payload)
     by_slot = (
         values
@@ -116,7 +118,7 @@ def _arguments(payload: bytes, card: Card | None) -> dict[str, Any]:
             name = parameter.name if parameter and fits else str(slot + 1)
         else:
             name, parameter = slot, by_name.get(slot, keywords)
-        named[name] = MASK if parameter and parameter.secret else value
+        named[name] = MASK if (parameter.secret if parameter else has_secrets) else value
     masked: dict[str, Any] = shown(named)
     return masked
 

@@ -32,10 +32,10 @@ _decode = msgpack.Decoder(Card).decode
 def card_of(task: TaskSpec) -> Card:
     codec, routing = task.codec, task.routing
     parameters = tuple(
-        _parameter(each, codec._resolve(each.annotation)) for each in codec.signature.parameters.values()
+        _parameter(each, codec.resolve(each.annotation)) for each in codec.signature.parameters.values()
     )
     summary = (inspect.getdoc(task.function) or "").partition("\n")[0][:200].encode(errors="replace").decode()
-    secret_result = holds_secret(codec._resolve(codec.signature.return_annotation))
+    secret_result = holds_secret(codec.resolve(codec.signature.return_annotation))
     return Card(
         task.name, routing.queue, routing.priority, routing.requires, parameters, secret_result, summary
     )

@@ -13,9 +13,10 @@ from fairlane.engine.finish import debt
 from fairlane.engine.graph_view import View
 from fairlane.engine.journal import Journal
 from fairlane.errors import InvalidArguments, InvalidOption, PayloadTooLarge
-from fairlane.model.call import Call
+from fairlane.model.call import Call, JobOptions
 from fairlane.model.change import Verdict
 from fairlane.model.details import Cause, Wait
+from fairlane.model.draft import Draft
 from fairlane.model.duty import ORPHANS, Duty
 from fairlane.model.graph import id_at, runs_of, stem_of
 from fairlane.model.journal import Gathering
@@ -60,11 +61,17 @@ def gather(journal: Journal, name: str, calls: Iterable[Call[Any]]) -> list[Any]
 
 def _enqueue(journal: Journal, entry: str, name: str, calls: list[Call[Any]]) -> int:
     """The children commit with the entry that names them. Returns the bell as that commit leaves it."""
-    runtime, store = journal.runtime, journal.store
+    runtime = journal.runtime
     try:
         draft, positions = layout.gathering(name, journal.job.id, calls, runtime.max_payload)
     except (InvalidArguments, InvalidOption, PayloadTooLarge) as error:
         raise journal.hopeless(error) from None
+    with runtime.enqueueing(draft):
+        return _commit(journal, entry, draft, positions)
+
+
+def _commit(journal: Journal, entry: str, draft: Draft[JobOptions], positions: list[int]) -> int:
+    runtime, store = journal.runtime, journal.store
     if refusal := backlog.refusals(store, runtime.link.backlog_caps, [draft.lanes])[0]:
         raise refusal
     value = msgpack.encode(

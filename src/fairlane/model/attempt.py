@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from fairlane.model.details import Failure, Progress, Wait
 from fairlane.model.handlers import Handler
+from fairlane.model.lane import DEFAULT
 from fairlane.model.options import Retry, RetryPolicy
 
 RETURNED: Final = 0
@@ -49,6 +50,8 @@ class Assignment(Struct, array_like=True, omit_defaults=True, gc=False):
     attempt: int = 1
     holds_slot: bool = False
     """Whether it counts against a concurrency limit."""
+    queue: str = DEFAULT
+    metadata: dict[str, str] | None = None
 
     # The rest is the executor's own.
     start_by: float = 0.0

@@ -26,6 +26,9 @@ MAX_METADATA_BYTES = 8192
 class Codec(Protocol):
     """Turns a task's arguments and result into bytes and back."""
 
+    @property
+    def has_secrets(self) -> bool: ...
+
     def encode(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bytes: ...
 
     def decode_result(self, data: bytes) -> Any: ...

@@ -124,6 +124,8 @@ class Details(Struct, omit_defaults=True, gc=False):
     cause: Cause | None = None
     wait: Wait | None = None
     """Kept when it resumes, until the attempt ends."""
+    has_secrets: bool = False
+    """Whether its task takes any, for showing it before a worker has published which they are."""
     revivals: int = 0
     """How often `retry()` has brought it back."""
     snoozes: int = 0

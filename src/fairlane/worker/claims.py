@@ -56,6 +56,7 @@ class Claim(Struct, gc=False, eq=False):
     alone: bool
     attempt: int = 1
     scheduled_for: int | None = None
+    metadata: dict[str, str] | None = None
     grant: Grant | None = None
     begun: float = 0.0
     """For a job under limits, once it has been seen to begin."""
@@ -73,12 +74,23 @@ class Claim(Struct, gc=False, eq=False):
         self.timeout = details.timeout or self.timeout
         self.alone = self.batch.task.runs_alone(self.timeout) or is_suspect(details)
         self.attempt, self.scheduled_for = details.attempts + 1, details.scheduled_for
+        self.metadata = details.metadata or None
 
     def assignment(self, ticket: int) -> Assignment:
         job, lane, guarded = self.job, self.batch.lane, self.batch.holds_slots
         due = self.scheduled_for or job.created
         return Assignment(
-            ticket, lane.task, lane.group, job.id, job.payload, due, job.version, self.attempt, guarded
+            ticket,
+            lane.task,
+            lane.group,
+            job.id,
+            job.payload,
+            due,
+            job.version,
+            self.attempt,
+            guarded,
+            lane.queue,
+            self.metadata,
         )
 
 
