@@ -1,5 +1,7 @@
 """The `fairlane` command."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Iterable, Sequence
@@ -32,7 +34,11 @@ _MODULES = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Most of a short command's time goes on imports, which make many objects and no garbage.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a job's text need not fit the locale
     # Building every command would take a good part of the time that one needs to run.
