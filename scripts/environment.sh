@@ -52,17 +52,18 @@ use_environment() {
     export VIRTUAL_ENV=$venv PATH=$venv/bin:$PATH
 }
 
-# Installs whichever of PostgreSQL and Redis is missing. Call it after use_environment.
+# install_servers [chromium]: installs whichever of PostgreSQL, Redis and, if it is named, the browser is
+# missing. Call it after use_environment.
 install_servers() {
     local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
-    missing=$(python "$root/tests/servers.py")
+    missing=$(python "$root/tests/servers.py" "$@")
     [ -n "$missing" ] || return 0
     missing=${missing//$'\n'/ }
     command -v apt-get >/dev/null ||
-        fail "Missing servers: $missing. There is no apt-get here, so install them with this system's" \
-            "package manager, and put their programs (initdb; redis-server or valkey-server) on PATH."
+        fail "Missing: $missing. There is no apt-get here, so install them with this system's" \
+            "package manager, and put their programs (initdb; redis-server or valkey-server; chromium) on PATH."
     if [ "$(id -u)" != 0 ]; then
-        command -v sudo >/dev/null || fail "Missing servers. As root, run: apt-get install $missing"
+        command -v sudo >/dev/null || fail "Missing programs. As root, run: apt-get install $missing"
         apt=(sudo "${apt[@]}")
     fi
     say "Installing $missing with apt-get ..."

@@ -6,7 +6,8 @@
         server.start()  # the same port and data
 
 Keywords are server settings; the rest, durability included, stay as the server ships them.
-`python tests/servers.py` prints the Debian packages of the servers that are missing.
+`python tests/servers.py` prints the Debian packages of the servers that are missing, and with the argument
+`chromium`, that of the browser too.
 """
 
 import os
@@ -15,6 +16,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from abc import ABC, abstractmethod
@@ -224,9 +226,19 @@ def _redis_program() -> str:
     return program
 
 
+def chromium_program() -> str:
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        raise ServerError(
+            "Chromium is not installed: no chromium on PATH. Install it with `apt-get install chromium`."
+        )
+    return program
+
+
 if __name__ == "__main__":
-    for package, find in {"postgresql": _postgres_programs, "redis-server": _redis_program}.items():
+    finders = {"postgresql": _postgres_programs, "redis-server": _redis_program, "chromium": chromium_program}
+    for package in ["postgresql", "redis-server", *sys.argv[1:]]:
         try:
-            find()
+            finders[package]()
         except ServerError:
             print(package)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from urllib.parse import quote
 
+import pytest
 from pydantic import SecretStr
 
 import fairlane
@@ -108,3 +109,7 @@ SECTIONS = [
         "health",
     )
 ]
+OURS = {"Sec-Fetch-Site": "same-origin"}
+"""What a browser sends with a form of the dashboard's own."""
+on_sqlite = pytest.mark.parametrize("store_kind", ["sqlite"])
+"""For what no store has a part in."""

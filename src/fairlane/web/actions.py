@@ -70,6 +70,10 @@ class Selection(Body):
     all: bool = False
     dry_run: bool = False
 
+    def lanes(self) -> dict[str, Any]:
+        """The filters that the store keeps counts by."""
+        return self.given("all", "dry_run", "error")
+
 
 @dataclass(frozen=True)
 class Done:
@@ -129,7 +133,7 @@ def _asking(title: str, detail: str, button: str) -> Callable[[Visit, Body], Que
 
 def _count(visit: Visit, verb: str, chosen: Selection) -> tuple[int, bool]:
     """The most jobs that a bulk change would touch now, and whether it would touch all of those."""
-    where, jobs = chosen.given("all", "dry_run", "error"), visit.app.jobs
+    where, jobs = chosen.lanes(), visit.app.jobs
     among = {
         "retry": [State.FAILED, State.CANCELLED] if "state" in where else [State.FAILED],
         "cancel": [STATES[state] for state in UNFINISHED],
@@ -168,7 +172,9 @@ def _bulk(verb: str, done: str, effect: str) -> Action[Selection]:
         count, is_exact = _count(visit, verb, chosen)
         what = f"{verb.capitalize()} {'' if is_exact else 'up to '}{plural(count, 'job')}"
         scope = f"those whose {', and '.join(terms)}" if terms else "every queue, task and group"
-        return Question(f"{what}?", f"This applies to {scope}. {effect}", what)
+        may_be_running = verb != "retry" and visit.app.jobs.counts(**chosen.lanes())[State.RUNNING]
+        stops = " Running jobs are stopped." if may_be_running else ""
+        return Question(f"{what}?", f"This applies to {scope}.{stops} {effect}", what)
 
     return Action(Selection, run, ask)
 
@@ -177,8 +183,8 @@ _FOR_GOOD = "This cannot be undone."
 
 ACTIONS: dict[str, Action[Any]] = {
     "/jobs/retry": _bulk("retry", "Retried", "Each gets its full attempts again."),
-    "/jobs/cancel": _bulk("cancel", "Cancelled", "Running jobs are stopped."),
-    "/jobs/delete": _bulk("delete", "Deleted", f"Running jobs are stopped. {_FOR_GOOD}"),
+    "/jobs/cancel": _bulk("cancel", "Cancelled", "You can retry them later."),
+    "/jobs/delete": _bulk("delete", "Deleted", _FOR_GOOD),
     "/jobs/{id}/retry": Action(Body, _on("job", "retry", "The job will run again.", "It has not failed.")),
     "/jobs/{id}/cancel": Action(
         Body,

@@ -83,7 +83,7 @@ ROUTES: Routes = [
     _read("/blocked", lambda v: v.app.jobs.blocked()),
     _read("/failures", lambda v: v.app.jobs.failures(**v.filters()), "task", "queue", "group"),
     _read("/jobs", lambda v: v.app.jobs.page(**_paging(v), **v.filters()), *FILTERS, *_PAGING),
-    _read("/jobs/{id:uuid}", lambda v: v.app.jobs.inspect(v.id)),
+    _read("/jobs/{id}", lambda v: v.app.jobs.inspect(v.id)),
     ("GET", "/api/jobs/{id}/result", following.result),
     ("GET", "/api/jobs/{id}/events", following.events),
     ("GET", "/api/jobs/{id}/stream", following.stream),

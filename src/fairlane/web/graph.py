@@ -12,11 +12,11 @@ from statistics import fmean
 from fairlane.model.state import State
 from fairlane.model.workflow_info import NodeInfo
 
-WIDTH, HEIGHT = 176, 56
+WIDTH, HEIGHT = 168, 56
 MOST_ROWS, MOST_COLUMNS = 8, 16
-_ACROSS, _DOWN, _MARGIN = WIDTH + 48, HEIGHT + 20, 20
+_ACROSS, _DOWN, _MARGIN = WIDTH + 42, HEIGHT + 20, 20
 _WIDEST_FAN, _LONGEST_CHAIN = 5, 5
-_LONGEST_LABEL = 21
+_LONGEST_LABEL = 20
 _URGENCY = (
     State.FAILED,
     State.RUNNING,

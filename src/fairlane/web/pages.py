@@ -147,7 +147,7 @@ def health(visit: Visit) -> Response:
 
 ROUTES: Routes = [
     ("GET", "/", overview),
-    ("GET", "/jobs/{id:uuid}", job),
+    ("GET", "/jobs/{id}", job),
     ("GET", "/limits/show", limit),
     ("GET", "/schedules/show", schedule),
     ("GET", "/workflows/{id}", workflow),

@@ -7,7 +7,7 @@ from dataclasses import fields, is_dataclass
 from http import HTTPStatus
 from typing import Any
 
-from msgspec import Struct, json, to_builtins
+from msgspec import Raw, Struct, json, to_builtins
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -68,7 +68,10 @@ class Uncut:
     def __init__(self, value: object, *, reveal: bool) -> None:
         self.is_masked = False
         self._reveal = reveal
-        self.value = self._copy(value)
+        try:
+            self.value = Raw(json.encode(self._copy(value)))
+        except RecursionError:
+            raise errors.InvalidResult("The value is nested too deeply to be sent as JSON.") from None
 
     def _copy(self, value: Any) -> Any:
         if isinstance(value, dict):

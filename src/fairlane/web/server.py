@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import socket
 from collections.abc import Callable
-from contextlib import suppress
+from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -12,7 +13,7 @@ from starlette.types import ASGIApp
 from fairlane.errors import InvalidOption
 
 _GRACE = 2
-"""Seconds that open streams get to end in, once the server is told to stop."""
+"""Seconds that open requests get to end in, once the server is told to stop."""
 
 
 class _Server(uvicorn.Server):
@@ -23,6 +24,18 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self._announce()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(_GRACE, self._hang_up)
+        await super().shutdown(sockets)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Uvicorn's own would raise the signal again, and the caller would not get to clean up."""
+        self.force_exit, self.should_exit = self.should_exit, True
+
+    def _hang_up(self) -> None:
+        for connection in [*self.server_state.connections]:
+            connection.transport.close()
 
 
 def run(site: ASGIApp, host: str, port: int, ready: Callable[[str], object] | None) -> None:
@@ -44,7 +57,6 @@ def run(site: ASGIApp, host: str, port: int, ready: Callable[[str], object] | No
         server_header=False,
         lifespan="off",
         ws="none",
-        timeout_graceful_shutdown=_GRACE,
     )
-    with listener, suppress(KeyboardInterrupt):
+    with listener:
         _Server(config, lambda: ready and ready(url)).run([listener])

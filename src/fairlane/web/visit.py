@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from inspect import iscoroutinefunction
@@ -48,8 +49,23 @@ class Visit:
 
     async def run(self, handler: Handler) -> Response:
         if iscoroutinefunction(handler):
-            return _response(await cast(Awaitable[object], handler(self)))
+            return await self._unless_abandoned(cast(Awaitable[object], handler(self)))
         return await run_in_threadpool(lambda: _response(handler(self)))
+
+    async def _unless_abandoned(self, answer: Awaitable[object]) -> Response:
+        """An async handler may wait for long, so it is stopped if the client leaves."""
+
+        async def departure() -> None:
+            while (await self.request.receive())["type"] != "http.disconnect":
+                pass
+
+        work, gone = asyncio.ensure_future(answer), asyncio.ensure_future(departure())
+        try:
+            await asyncio.wait([work, gone], return_when=asyncio.FIRST_COMPLETED)
+            return _response(work.result()) if work.done() else Response(status_code=204)
+        finally:
+            work.cancel()
+            gone.cancel()
 
     async def read_body(self) -> None:
         most, chunks, size = self.policy.max_body, [], 0

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 from datetime import UTC, datetime
+from math import isfinite
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 def number(amount: float) -> str:
+    if not isfinite(amount):
+        return str(amount)
     if amount == int(amount) or abs(amount) >= 1000:
         return f"{round(amount):,}"
     return f"{amount:.4g}"

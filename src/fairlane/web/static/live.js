@@ -17,6 +17,12 @@ export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resol
 export const clock = (instant, format = "time") => FORMATS[format].format(new Date(instant));
 export const isWatched = () => !isPaused && !document.hidden;
 
+// Null if there is no good answer, as while the server restarts. The caller asks again later.
+export const ask = (address) =>
+  fetch(address, { redirect: "manual" })
+    .then((reply) => (reply.ok ? reply.json() : null))
+    .catch(() => null);
+
 function localise(part) {
   for (const time of part.querySelectorAll("time[data-local]")) time.textContent = clock(time.dateTime, time.dataset.local);
 }
@@ -76,9 +82,8 @@ export async function refresh() {
 
 // Counts are cheap, so they keep moving where the whole page is slow to make.
 async function recount() {
-  const reply = await fetch(`${document.body.dataset.base}/api/counts`).catch(() => null);
-  if (!reply?.ok || reply.redirected) return;
-  const counts = await reply.json();
+  const counts = await ask(`${document.body.dataset.base}/api/counts`);
+  if (!counts) return;
   for (const cell of main.querySelectorAll("[data-count]")) cell.textContent = counts[cell.dataset.count].toLocaleString("en");
 }
 

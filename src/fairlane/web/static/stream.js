@@ -1,5 +1,5 @@
 // Follows a job's events, a page at a time.
-import { isWatched, sleep } from "./live.js";
+import { ask, isWatched, sleep } from "./live.js";
 
 const MOST_SHOWN = 1000;
 const card = document.getElementById("stream");
@@ -26,9 +26,7 @@ async function follow() {
   for (let after = 0, endedAs = null; ; ) {
     const before = standing();
     const isWanted = isWatched() && endedAs !== before;
-    const reply = isWanted && (await fetch(`${card.dataset.events}?brief=true&after=${after}`).catch(() => null));
-    if (reply?.status === 404) return;
-    const page = reply?.ok && !reply.redirected ? await reply.json() : null;
+    const page = isWanted ? await ask(`${card.dataset.events}?brief=true&after=${after}`) : null;
     if (page) {
       append(page.items);
       after = page.next;
@@ -36,7 +34,7 @@ async function follow() {
       const amount = after > MOST_SHOWN ? `The last ${MOST_SHOWN} of ${after} events` : `${after} event${after === 1 ? "" : "s"}`;
       card.querySelector("header span").textContent = page.finished ? amount : `${amount} so far`;
     }
-    await sleep(page?.items.length ? 100 : 1000);
+    await sleep(page?.items.length ? 100 : isWanted && !page ? 5000 : 1000);
   }
 }
 
