@@ -131,6 +131,12 @@ def _asking(title: str, detail: str, button: str) -> Callable[[Visit, Body], Que
     return lambda visit, body: Question(title.format(**body.given()), detail, button)
 
 
+def _ask_to_reset(visit: Visit, body: Keyed) -> Question:
+    whose = "" if body.key is None else f" for “{body.key}”"
+    detail = f"Jobs that it holds may start at once. {_FOR_GOOD}"
+    return Question(f"Reset the usage of “{body.name}”{whose}?", detail, "Reset")
+
+
 def _count(visit: Visit, verb: str, chosen: Selection) -> tuple[int, bool]:
     """The most jobs that a bulk change would touch now, and whether it would touch all of those."""
     where, jobs = chosen.lanes(), visit.app.jobs
@@ -220,9 +226,7 @@ ACTIONS: dict[str, Action[Any]] = {
     "/limits/reset": Action(
         Keyed,
         _named("limits", "reset", "Reset the usage of {}."),
-        _asking(
-            "Reset the usage of “{name}”?", f"Jobs that it holds may start at once. {_FOR_GOOD}", "Reset"
-        ),
+        _ask_to_reset,
     ),
     "/schedules/trigger": Action(Named, _trigger),
     "/schedules/delete": Action(
