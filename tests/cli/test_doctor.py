@@ -52,6 +52,20 @@ def test_an_old_postgres_transaction_is_named(cli, postgres_server, monkeypatch)
     assert examine(cli, postgres_server.url)[1]["vacuum"].startswith("ok")
 
 
+def test_another_roles_old_transaction_is_found_although_its_age_is_hidden(
+    cli, postgres_server, namespace, monkeypatch
+):
+    monkeypatch.setattr(checkup, "_MOST_HELD_BACK", 50)
+    postgres_server.sql(f"CREATE ROLE {namespace} LOGIN; GRANT CREATE ON DATABASE postgres TO {namespace}")
+    url = postgres_server.url.replace("postgres@", f"{namespace}@")
+    with psycopg.connect(postgres_server.url) as other, psycopg.connect(url, autocommit=True) as busy:
+        other.execute("SELECT pg_current_xact_id()")
+        for _ in range(50):
+            busy.execute("SELECT pg_current_xact_id()")
+        vacuum = examine(cli, url, "--namespace", namespace)[1]["vacuum"]
+    assert vacuum.startswith("warning: A snapshot of process")
+
+
 def test_commits_that_do_not_wait_for_the_disk_are_a_warning(cli, url, postgres_server):
     for lax in (f"{url}?synchronous=normal", f"{postgres_server.url}?options=-csynchronous_commit%3Doff"):
         assert examine(cli, lax)[1]["persistence"].startswith("warning: synchronous")

@@ -42,6 +42,7 @@ def wait_for_health(port, status):
 
 def test_a_full_worker_is_healthy_and_a_stopping_one_is_not(fleet, port):
     worker = fleet.start("--health-port", port, "--threads", 1)
+    assert get(port) == (200, "ok\n")
     fleet.tasks.hold.enqueue("gate")
     fleet.wait_for("start")
     assert wait_for_health(port, 200) == "ok\n"
@@ -87,6 +88,15 @@ def test_a_worker_whose_executors_cannot_load_the_app_is_unhealthy(fleet, port):
     assert get(port) == (503, "It has no executor that is ready.\n")
     fleet.write("shop.py", SOUND)
     wait_for_health(port, 200)
+
+
+def test_a_worker_whose_executors_have_lost_its_tasks_is_unhealthy(fleet, port):
+    fleet.write("shop.py", SOUND)
+    worker = fleet.start("--health-port", port, app="shop")
+    fleet.write("shop.py", "from tests.journal import fleet_app\napp = fleet_app()")
+    for executor in worker.descendants():
+        os.kill(executor.pid, signal.SIGKILL)
+    until(lambda: "none of its tasks" in get(port)[1])
 
 
 def test_a_port_that_is_taken_stops_the_worker_with_a_message(fleet):

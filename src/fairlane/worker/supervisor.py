@@ -117,6 +117,7 @@ class Supervisor:
         stopping = self._done_taking
         housekeeper = Housekeeper(urgent_chores(self._runtime, self._keeper, self._options.lease), stopping)
         cleaner = Housekeeper(cleaning_chores(self._runtime), stopping)
+        self._dispatched = time.monotonic()
         self._taking = self._repeat("dispatcher", self._dispatch, self._done_taking)
         self._helping = [
             self._repeat("housekeeper", housekeeper.step, stopping),
@@ -219,6 +220,8 @@ class Supervisor:
             return (
                 "It has no lease yet." if self._pool.has_executor() else "It has no executor that is ready."
             )
+        if self._tasks and not any(map(self._pool.can_run, self._tasks)):
+            return "Its executors have none of its tasks: the code has changed since it started."
         if not self._keeper.valid_lease():
             return "It cannot renew its lease."
         return "It cannot reach the store." if time.monotonic() - self._dispatched > _STUCK_AFTER else None

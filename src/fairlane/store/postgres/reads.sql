@@ -80,6 +80,13 @@ CREATE FUNCTION ns.facts() RETURNS TABLE (name text, value text) LANGUAGE sql AS
         FROM pg_prepared_xacts WHERE database = current_database()
         ORDER BY age DESC LIMIT 1
     ) oldest, LATERAL (VALUES ('snapshot_holder', holder), ('snapshot_seconds', floor(age)::text)) fact
+    -- Another role's times and kind of process are hidden, but not how many transactions it holds back.
+    UNION ALL SELECT fact.* FROM (
+        SELECT 'process ' || pid AS holder, coalesce(greatest(age(backend_xmin), age(backend_xid)), 0) AS behind
+        FROM pg_stat_activity WHERE usesysid IS NOT NULL AND (datname = current_database() OR datname IS NULL)
+        UNION ALL SELECT 'replication slot ' || slot_name, age(xmin) FROM pg_replication_slots WHERE xmin IS NOT NULL
+        ORDER BY behind DESC LIMIT 1
+    ) furthest, LATERAL (VALUES ('horizon_holder', holder), ('horizon_transactions', behind::text)) fact
 $$;
 
 -- One job more than is wanted comes from each lane, and that, like those past the room, has no payload.
