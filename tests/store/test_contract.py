@@ -1,5 +1,6 @@
 """The conformance suite: what every backend must do alike."""
 
+import itertools
 import queue
 from concurrent.futures import ThreadPoolExecutor
 
@@ -337,3 +338,19 @@ def test_a_newer_format_is_refused_by_name(store, store_kind, url, namespace, mo
         store.backend.migrate()
     with pytest.raises(UnsupportedFormat, match=r"has format 7.*up to 1\. Upgrade"):
         store.scan(READY)
+
+
+def test_a_commit_gets_ahead_of_a_worker_that_keeps_taking_its_jobs(leased, monkeypatch):
+    jobs, apply, sequence = (
+        add(leased, *(new(rank=T + n) for n in range(200))),
+        leased.apply,
+        itertools.count(1),
+    )
+
+    def after_a_take(change):
+        leased.take(LEASE, next(sequence), [Want(A, 1)])
+        return apply(change)
+
+    monkeypatch.setattr(leased, "apply", after_a_take)
+    verdicts = leased.commit([Change(move=[job.moved(FAILED, T)]) for job in jobs])
+    assert verdicts.count(APPLIED) == counts(leased)[FAILED] > 180

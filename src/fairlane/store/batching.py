@@ -15,19 +15,21 @@ def commit_together(
     """Each change's verdict, as if they had been applied one by one, in order.
 
     Changes that do not touch each other are merged and cost one round trip. If the merged change
-    conflicts, those that are seen to be stale are set aside, or else it is halved, and the rest go again.
+    conflicts, those that are seen to be stale are set aside, and the rest go again: halved, if need be.
     """
 
-    def commit(group: Sequence[Change]) -> list[Verdict]:
+    def commit(group: Sequence[Change], has_conflicted: bool = False) -> list[Verdict]:
         if len(group) <= 1:
             return [apply(change) for change in group]
         verdict = apply(Change.merge(group, group[0].lease))
         if verdict is not Verdict.CONFLICT:
             return [verdict] * len(group)
         stale = find_stale(group)
-        if not any(stale):
-            return commit(group[: len(group) // 2]) + commit(group[len(group) // 2 :])
-        rest = iter(commit([change for change, is_stale in zip(group, stale, strict=True) if not is_stale]))
+        fresh = [change for change, is_stale in zip(group, stale, strict=True) if not is_stale]
+        # A worker that takes from the front of a lane would spoil every try that holds its next job.
+        half = len(fresh) // 2 if has_conflicted or not any(stale) else 0
+        back = commit(fresh[half:], True)
+        rest = iter(commit(fresh[:half], True) + back)
         return [Verdict.CONFLICT if is_stale else next(rest) for is_stale in stale]
 
     return [verdict for group in _independent_runs(changes) for verdict in commit(group)]
