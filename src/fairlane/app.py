@@ -25,7 +25,7 @@ from fairlane.rules.task_limits import Cost
 from fairlane.schedules import ScheduleOptions, Schedules, declare
 from fairlane.store.contract import FORMAT
 from fairlane.store.url import check_namespace
-from fairlane.submit import asubmit, asubmit_many, submit
+from fairlane.submit import asubmit, asubmit_many, off_the_loop, submit
 from fairlane.task import Task
 from fairlane.twin import twin
 from fairlane.workflows import Workflow, Workflows, start_workflow
@@ -171,6 +171,11 @@ class App:
         """Enqueue a call together with all that it depends on."""
         return start_workflow(self._runtime, call, on_success, cleanup)
 
+    async def aenqueue_workflow(
+        self, call: Call[R], /, *, on_success: Call[Any] | None = None, cleanup: Call[Any] | None = None
+    ) -> Workflow[R]:
+        return await off_the_loop(self._runtime, start_workflow)(self._runtime, call, on_success, cleanup)
+
     def workflow(self, id: str) -> Workflow[Any]:
         """A workflow, by its id or by that of any of its jobs."""
         return self.workflows.get(id)
@@ -183,7 +188,6 @@ class App:
         """A job of any task, by its id."""
         return find_job(self._runtime, id)
 
-    aenqueue_workflow = twin(enqueue_workflow)
     aworkflow = twin(workflow)
     ajob = twin(job)
 

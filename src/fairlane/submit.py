@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from fairlane import context
 from fairlane.engine import enqueue
 from fairlane.engine.controls import BacklogCaps
+from fairlane.engine.hosted import HostedRuntime
 from fairlane.engine.prepare import check_fits_one_commit, prepare, refuse_options
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import InvalidOption
@@ -18,53 +19,83 @@ from fairlane.model.draft import Draft
 from fairlane.store import Store
 from fairlane.twin import twin
 
+P = ParamSpec("P")
 R = TypeVar("R")
 
 
 def submit(runtime: Runtime, calls: Iterable[Call[R]], connection: Any = None) -> list[Job[R]]:
     draft, connection = _prepare(runtime, calls, connection)
-    if connection is None:
-        write(runtime, draft)
-    else:
-        from fairlane.store.joined import within
-
-        within(runtime.store, connection, partial(write, runtime, draft))
-    return _handles(runtime, draft)
+    return write(runtime, draft, connection)
 
 
 async def asubmit(runtime: Runtime, call: Call[R]) -> Job[R]:
     import asyncio
 
     draft, connection = _prepare(runtime, [call], None)
-    if connection is not None:
-        await _ajoin(runtime, draft, connection)
-        return _handles(runtime, draft)[0]
-    await runtime.link.merger.submit(draft, asyncio.get_running_loop())
+    with runtime.enqueueing(draft):
+        if connection is not None:
+            return (await _ajoin(runtime, draft, connection))[0]
+        if isinstance(runtime, HostedRuntime) and (jobs := await runtime.to_async(runtime.enlist)(draft)):
+            return jobs[0]
+        await runtime.link.merger.submit(draft, asyncio.get_running_loop())
     return Job(runtime, draft.ids[0], call.options.codec, not draft.existing)
 
 
 async def asubmit_many(runtime: Runtime, calls: Iterable[Call[R]], connection: Any) -> list[Job[R]]:
-    draft, connection = await twin(_prepare)(runtime, calls, connection)
-    if connection is None:
-        await twin(write)(runtime, draft)
-    else:
-        await _ajoin(runtime, draft, connection)
-    return _handles(runtime, draft)
+    draft, connection = await off_the_loop(runtime, _prepare)(runtime, calls, connection)
+    with runtime.enqueueing(draft):
+        if connection is None:
+            return await off_the_loop(runtime, _write)(runtime, draft, None)
+        return await _ajoin(runtime, draft, connection)
 
 
-def write(runtime: Runtime, draft: Draft[JobOptions], transaction: Store | None = None) -> None:
-    """`transaction` is the store as the caller's connection sees it."""
-    link = runtime.link
+def off_the_loop(runtime: Runtime, function: Callable[P, R]) -> Callable[P, Awaitable[R]]:
+    """The twin of a call that must see the transaction that a framework has open."""
+    return runtime.to_async(function) if isinstance(runtime, HostedRuntime) else twin(function)
+
+
+def write(runtime: Runtime, draft: Draft[JobOptions], connection: Any = None) -> list[Job[Any]]:
+    with runtime.enqueueing(draft):
+        return _write(runtime, draft, connection)
+
+
+def join(runtime: Runtime, draft: Draft[JobOptions], connection: Any) -> list[Job[Any]]:
+    from fairlane.store.joined import within
+
+    check_fits_one_commit(draft, "inside a transaction")
+    within(runtime.store, connection, partial(_store, runtime, draft))
+    return handles(runtime, draft)
+
+
+def caps_for(runtime: Runtime, transaction: Store | None) -> BacklogCaps:
     # On SQLite, a connection of our own could wait for the lock that the caller holds.
-    caps = BacklogCaps(transaction) if transaction and transaction.url.is_sqlite else link.backlog_caps
-    if refusal := enqueue.write(transaction or link.store, caps, [draft], may_stage=not transaction)[0]:
+    return (
+        BacklogCaps(transaction) if transaction and transaction.url.is_sqlite else runtime.link.backlog_caps
+    )
+
+
+def _write(runtime: Runtime, draft: Draft[JobOptions], connection: Any) -> list[Job[Any]]:
+    if connection is not None:
+        return join(runtime, draft, connection)
+    if isinstance(runtime, HostedRuntime) and (jobs := runtime.enlist(draft)):
+        return jobs
+    _store(runtime, draft)
+    return handles(runtime, draft)
+
+
+def _store(runtime: Runtime, draft: Draft[JobOptions], transaction: Store | None = None) -> None:
+    """`transaction` is the store as the caller's connection sees it."""
+    store, caps = transaction or runtime.store, caps_for(runtime, transaction)
+    if refusal := enqueue.write(store, caps, [draft], may_stage=not transaction)[0]:
         raise refusal
 
 
-async def _ajoin(runtime: Runtime, draft: Draft[JobOptions], connection: Any) -> None:
+async def _ajoin(runtime: Runtime, draft: Draft[JobOptions], connection: Any) -> list[Job[Any]]:
     from fairlane.store.joined import awithin
 
-    await awithin(runtime.store, connection, partial(write, runtime, draft))
+    check_fits_one_commit(draft, "inside a transaction")
+    await awithin(runtime.store, connection, partial(_store, runtime, draft))
+    return handles(runtime, draft)
 
 
 def _prepare(runtime: Runtime, calls: Iterable[Call[Any]], connection: Any) -> tuple[Draft[JobOptions], Any]:
@@ -80,13 +111,12 @@ def _prepare(runtime: Runtime, calls: Iterable[Call[Any]], connection: Any) -> t
         raise InvalidOption(
             "Jobs that are enqueued together must have one connection. Give it to enqueue_many."
         )
-    check_fits_one_commit(draft, "inside a transaction")
     for options in draft.options if draft.has_keys else ():
         refuse_options(options, "inside a transaction", "debounce")
     return draft, next(iter(given.values()), connection)
 
 
-def _handles(runtime: Runtime, draft: Draft[JobOptions]) -> list[Job[Any]]:
+def handles(runtime: Runtime, draft: Draft[JobOptions]) -> list[Job[Any]]:
     jobs: list[Job[Any]] = [
         Job(runtime, id, o.codec, True) for id, o in zip(draft.ids, draft.options, strict=True)
     ]

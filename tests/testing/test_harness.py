@@ -127,6 +127,46 @@ def test_an_async_test_has_jobs_on_its_own_loop(app, h):
     asyncio.run(main())
 
 
+def test_drain_in_an_async_test_says_what_to_call_instead(app, h):
+    @app.task
+    async def work(): ...
+
+    async def main():
+        work.enqueue()
+        h.drain()
+
+    with pytest.raises(WorkerError, match="await adrain"):
+        asyncio.run(main())
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_propagate_raises_the_jobs_own_exception_once_it_is_recorded(app, h, is_async):
+    def fail():
+        raise KeyError("broken")
+
+    async def afail():
+        fail()
+
+    job = app.task(afail if is_async else fail, name="t").enqueue()
+    with pytest.raises(KeyError, match="broken"):
+        h.drain(propagate=True)
+    assert (job.info().state, job.info().attempt) == ("scheduled", 1)
+
+
+def test_propagate_passes_over_a_job_that_is_put_off_but_not_one_whose_arguments_do_not_fit(app, h):
+    @app.task(name="t")
+    def later(n: int):
+        if n:
+            raise fairlane.Snooze(60)
+        fairlane.current().sleep("nap", 60)
+
+    app.enqueue_many([later.bind(0), later.bind(1)])
+    assert len(h.drain(propagate=True)) == 2
+    app.enqueue("t", ["one"])
+    with pytest.raises(fairlane.JobFailed, match='Argument "n"'):
+        h.drain(propagate=True)
+
+
 def test_jobs_that_never_end_are_an_error(app, h):
     again = app.task(lambda: again.enqueue() and None, name="again")
     again.enqueue()
@@ -138,14 +178,19 @@ def test_the_pytest_fixture_finds_the_app(tmp_path):
     (tmp_path / "shop.py").write_text(
         "import fairlane\napp = fairlane.App()\none = app.task(lambda: 1, name='one')\n"
     )
-    (tmp_path / "pytest.ini").write_text("[pytest]\nfairlane_app = shop:app\npythonpath = .\n")
+    (tmp_path / "pytest.ini").write_text("[pytest]\nfairlane_app = shop:app\n")
     (tmp_path / "test_shop.py").write_text(
-        "from shop import one\n"
         "def test_it(fairlane_harness):\n"
+        "    from shop import one\n"
         "    job = one.enqueue()\n"
         "    fairlane_harness.drain()\n"
         "    assert job.result(0) == 1\n"
     )
-    ran = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True)
+    ran = subprocess.run(
+        [sys.executable, "-P", "-m", "pytest", "-q", "--import-mode=importlib"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
     assert "1 passed" in ran.stdout, ran.stdout
     assert not (tmp_path / "fairlane.db").exists()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from contextvars import copy_context
 from typing import Any
 
@@ -18,9 +19,10 @@ from fairlane.engine.ledgers import accounts_of
 from fairlane.engine.relane import relane
 from fairlane.engine.runtime import Runtime
 from fairlane.engine.settle import settle
-from fairlane.errors import WorkerError
+from fairlane.errors import JobFailed, WorkerError
 from fairlane.model.attempt import Assignment, Ending
 from fairlane.model.details import NEVER, Details, Progress
+from fairlane.model.ids import id_text
 from fairlane.model.info import JobInfo
 from fairlane.model.lane import Lane, LaneFilter
 from fairlane.model.limits import Amounts
@@ -62,16 +64,20 @@ class InlineWorker:
             return (), {}
         return (task.codec if task else _ANY_ARGUMENTS).decode(job.payload)
 
-    def run(self, until: int, limit: int, on_loop: hooks.OnLoop) -> list[JobInfo]:
+    def run(
+        self, until: int, limit: int, on_loop: hooks.OnLoop, commit: Callable[[], None], propagate: bool
+    ) -> list[JobInfo]:
+        """`commit` writes the jobs that a framework is holding back."""
         runtime, store, ran = self._runtime, self._runtime.store, list[JobInfo]()
         self._take_lease()
         caught_up = 0
         self.declare_schedules()
         with hooks.enter_all(runtime.registry.lifespans, on_loop):
             while True:
+                commit()
                 next_due = self._catch_up()
                 if claim := self._admit():
-                    ran.append(_Run(runtime, self._lease, claim).to_its_end(on_loop))
+                    ran.append(_Run(runtime, self._lease, claim).to_its_end(on_loop, propagate))
                     if len(ran) > limit:
                         raise WorkerError(
                             f"Jobs were still due after {limit:,} runs. The last was of {ran[-1].task}."
@@ -144,10 +150,11 @@ class _Run:
         self._accountant = Accountant(runtime.store, runtime.store.apply, lambda *_: None)
         self._journal, self._begun = Journal(runtime, self._job), memoryview(bytearray(8)).cast("d")
         self._lock = threading.Lock()
+        self._raised: BaseException | None = None
 
-    def to_its_end(self, on_loop: hooks.OnLoop) -> JobInfo:
+    def to_its_end(self, on_loop: hooks.OnLoop, propagate: bool) -> JobInfo:
         runtime, store, claim, endings = self._runtime, self._runtime.store, self._claim, list[Ending]()
-        task = hooks.wrapped(claim.batch.task, runtime.registry.middleware, on_loop)
+        task = hooks.wrapped(claim.batch.task, [self._noting_failure, *runtime.registry.middleware], on_loop)
         runner = Runner({task.name: task}, runtime.max_payload, self._begun, endings.append)
 
         def run() -> None:
@@ -159,7 +166,7 @@ class _Run:
             await runner.arun(self._job)
 
         if task.is_async:
-            on_loop(_in_its_own_context(arun()))
+            on_loop(_in_its_own_context(arun))
         else:
             copy_context().run(run)
         [ending] = endings
@@ -168,7 +175,18 @@ class _Run:
         settle(store, self._lease, keys.worker_of(self._lease), [(claim.job, task.policy, ending)])
         if ending.error and ending.error.type == "KeyboardInterrupt":
             raise KeyboardInterrupt
+        if propagate and ending.error:
+            # Nothing was raised if it was the job's arguments or result that did not fit.
+            raise self._raised or JobFailed(id_text(claim.job.id), ending.error)
         return JobInfo.of(store.get([claim.job.id]).get(claim.job.id, claim.job))
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._raised = error
+            raise
 
     def report_progress(self, job: Assignment, progress: Progress) -> None:
         self._claim.progress = progress
@@ -187,5 +205,5 @@ class _Run:
         return recorded
 
 
-async def _in_its_own_context(coroutine: Coroutine[Any, Any, None]) -> None:
-    await asyncio.create_task(coroutine)
+async def _in_its_own_context(run: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    await asyncio.create_task(run())

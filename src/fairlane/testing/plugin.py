@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 
 import pytest
@@ -25,6 +26,8 @@ def fairlane_app(request: pytest.FixtureRequest) -> App:
             "Define a fairlane_app fixture that returns your App, or set fairlane_app in pytest's settings."
         )
         pytest.fail(advice, pytrace=False)
+    if (root := str(request.config.rootpath)) not in sys.path:  # as the command looks in the current folder
+        sys.path.append(root)
     return App.of(find_app(target))
 
 

@@ -11,6 +11,7 @@ from types import ModuleType
 
 from msgspec import Struct
 
+from fairlane.engine.hosted import HostedRuntime
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import WorkerError, suggestion
 from fairlane.model.naming import importable_name, module_of_file
@@ -43,6 +44,13 @@ def _runtime_of(app_or_task: object) -> Runtime | None:
 
 def find_app(target: str) -> Runtime:
     """What `module`, `module:attribute` or `file.py` names, from the current folder."""
+    runtime = _named_by(target)
+    if isinstance(runtime, HostedRuntime):
+        runtime.set_up()
+    return runtime
+
+
+def _named_by(target: str) -> Runtime:
     location, _, attribute = target.strip().partition(":")
     if location.endswith(".py"):
         if not Path(location).is_file():
@@ -67,6 +75,8 @@ def find_app(target: str) -> Runtime:
 
 
 def import_included(runtime: Runtime) -> None:
+    if isinstance(runtime, HostedRuntime):
+        runtime.set_up()
     for module in runtime.registry.include:
         _import(module)
 
@@ -82,13 +92,16 @@ def source_of(runtime: Runtime, target: str | None) -> Source | None:
     path, argv = list(sys.path), list(map(os.fsencode, sys.argv))
     if script := getattr(sys.modules["__main__"], "__file__", None):
         path.append(str(module_of_file(Path(script))[0]))
+    defining = [name for name, module in modules.items() if module in loaded]
+    if isinstance(runtime, HostedRuntime):
+        return Source(path, runtime.target, defining, argv)
     if target:
         return Source(path, target, [], argv)
     anchors = (
         f"{name}:{attribute}" for name, module in modules.items() for attribute in _names_of(module, runtime)
     )
     if anchor := next(anchors, None):
-        return Source(path, anchor, [name for name, module in modules.items() if module in loaded], argv)
+        return Source(path, anchor, defining, argv)
     return None
 
 

@@ -1,0 +1,14 @@
+"""Fairlane for Django. Add this package to INSTALLED_APPS, and define tasks with its `app`."""
+
+from fairlane.app import App
+from fairlane.errors import MissingExtra
+
+try:
+    from fairlane.contrib.django.hosting import DjangoRuntime
+except ModuleNotFoundError as error:
+    raise MissingExtra(f'fairlane.contrib.django needs the "django" extra of Fairlane ({error}).') from error
+
+__all__ = ["app"]
+
+runtime = DjangoRuntime()
+app = App.of(runtime)
