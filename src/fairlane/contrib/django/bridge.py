@@ -27,7 +27,7 @@ def _loop_of(pid: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
-class _Exchange:
+class Exchange:
     """One request. The app runs on its own loop, no more than a message ahead of the reader."""
 
     def __init__(self, site: ASGIApp, scope: Scope, body: bytes) -> None:
@@ -61,11 +61,11 @@ class _Exchange:
 class _Chunks:
     """No generator, as Django must be able to close it before it has begun."""
 
-    def __init__(self, exchange: _Exchange, first: bytes) -> None:
+    def __init__(self, exchange: Exchange, first: bytes) -> None:
         self._exchange, self._first, self.close = exchange, first, exchange.close
 
 
-class _SyncChunks(_Chunks):
+class SyncChunks(_Chunks):
     def __iter__(self) -> Iterator[bytes]:
         yield self._first
         while (message := self._exchange.next().result()).get("more_body"):
@@ -73,7 +73,7 @@ class _SyncChunks(_Chunks):
         yield message.get("body", b"")
 
 
-class _AsyncChunks(_Chunks):
+class AsyncChunks(_Chunks):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
             yield self._first
@@ -86,11 +86,11 @@ class _AsyncChunks(_Chunks):
 
 def respond(site: ASGIApp, request: HttpRequest, root: str) -> HttpResponseBase:
     """`root` is the part of the request's path that the app is mounted at."""
-    exchange = _Exchange(site, _scope_of(request, root), request.body)
+    exchange = Exchange(site, _scope_of(request, root), request.body)
     start, first = exchange.next().result(), exchange.next().result()
     response: HttpResponseBase
     if first.get("more_body"):
-        chunks = _AsyncChunks if isinstance(request, ASGIRequest) else _SyncChunks
+        chunks = AsyncChunks if isinstance(request, ASGIRequest) else SyncChunks
         response = StreamingHttpResponse(chunks(exchange, first.get("body", b"")), status=start["status"])
     else:
         exchange.next().result()  # raises what made the app answer 500, for Django to report
