@@ -32,7 +32,7 @@ def test_redis_settings_that_lose_jobs_are_reported(cli):
         status, found = examine(cli, server.url)
         assert status == 1 and found["eviction"].startswith('problem: maxmemory-policy "allkeys-lru"')
         assert "warning: appendonly is off, so a crash loses every job" in found["persistence"]
-        server.ask("CONFIG SET maxmemory 0 appendonly yes appendfsync no")
+    with servers.redis(appendonly=True, appendfsync="no", maxmemory_policy="allkeys-lru") as server:
         status, found = examine(cli, server.url)
         assert status == 0 and found["eviction"].startswith("warning")
         assert found["persistence"].startswith("warning: appendfsync is no")
