@@ -174,7 +174,7 @@ def _key(limit: Limit, key: object) -> str | None:
     if limit.per == PER_GROUP:
         return check_name("group", key)
     # Explanations and `on_soft_limit` name a long value by its digest.
-    return str(key) if is_digest(key) else key_text(key)
+    return str(key) if is_digest(key) else key_text(key, limit.argument or "")
 
 
 def _settable(limit: Limit) -> list[str]:

@@ -55,6 +55,10 @@ class Workflow(Generic[R_co]):
     def info(self) -> WorkflowInfo:
         return workflows.describe(self._runtime.store, self._result_id)
 
+    def summary(self) -> WorkflowSummary:
+        """What `info` gives but for the nodes, at a cost that does not grow with the workflow."""
+        return workflows.summarise(self._runtime.store, self._result_id)
+
     def cancel(self) -> bool:
         """Cancel every job that has not finished, but for `cleanup`. False if there was none."""
         return workflows.cancel_all(self._runtime.store, self._result_id)
@@ -64,6 +68,7 @@ class Workflow(Generic[R_co]):
         return workflows.retry(self._runtime.store, self._result_id)
 
     ainfo = twin(info)
+    asummary = twin(summary)
     acancel = twin(cancel)
     aretry = twin(retry)
 

@@ -124,3 +124,20 @@ def test_the_next_page_keeps_the_filters(shop, client):
     second = client.get(unescape(re.search(r'rel="next" href="([^"]*)"', first.text)[1]))
     assert re.findall(r'data-row="([^"]*)"', first.text + second.text) == [job.id for job in jobs]
     assert 'rel="next"' not in second.text
+
+
+@on_sqlite
+def test_a_secret_that_a_limit_is_counted_by_is_not_shown(shop, client):
+    limits = [Quota(name, rate=1, window=3600, per=Arg(name)) for name in ("api_key", "code")]
+
+    @shop.app.task(limits=limits)
+    def call(api_key: str, code: SecretStr) -> None: ...
+
+    secrets = ("hunter2", "hunter2", "hunter3")
+    jobs = shop.app.enqueue_many(call.bind(secret, SecretStr(secret)) for secret in secrets)
+    shop.app.run(burst=True)
+    assert [job.info().state for job in jobs] == ["succeeded", "ready", "succeeded"]
+    assert shop.app.limits.usage("api_key", "hunter2").used == {"starts": 1}
+    assert shop.app.limits.usage("code", SecretStr("hunter2")).used == {"starts": 1}
+    for path in ("/", "/limits", f"/jobs/{jobs[1].id}"):
+        assert "hunter" not in client.get(path).text

@@ -99,6 +99,11 @@ def summaries(store: Store, records: Sequence[Record]) -> list[WorkflowSummary]:
     ]
 
 
+def summarise(store: Store, id: bytes) -> WorkflowSummary:
+    result = result_id(id, head := load(store, id))
+    return WorkflowSummary(**_summary(id, head, store.get([result]).get(result)))
+
+
 def describe(store: Store, id: bytes) -> WorkflowInfo:
     head = load(store, id)
     roles: dict[int | None, Role] = {head.on_success: "on_success", head.cleanup: "cleanup"}

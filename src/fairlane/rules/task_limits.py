@@ -6,10 +6,12 @@ import hashlib
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from msgspec import json, to_builtins
 
+from fairlane.codec.secrets import is_secret_name
 from fairlane.errors import InvalidOption, suggestion
 from fairlane.model.lane import Keys, escape
 from fairlane.model.limits import PER_GROUP, Amounts, Budget, Limit, Quota, check_amounts, check_units
@@ -19,11 +21,18 @@ _LONGEST_KEY = 64
 ORDER = "#"
 """Starts the label of a lane's key that says which ordered quota its jobs stand in line for."""
 
+_is_secret_name = cache(is_secret_name)
+
 Cost = Mapping[str, float] | Callable[..., Mapping[str, float]]
 
 
-def key_text(value: object) -> str:
-    """An argument's value as a limit's key, so that 17 and "17" are one. A long one is its digest."""
+def key_text(value: object, argument: str = "") -> str:
+    """An argument's value as a limit's key, so that 17 and "17" are one. A long one is its digest.
+
+    So is a secret, since keys are shown in explanations and on the dashboard.
+    """
+    unwrap = getattr(value, "get_secret_value", None)
+    value = unwrap() if unwrap else value
     plain = (
         value
         if type(value) in (str, int)
@@ -32,7 +41,8 @@ def key_text(value: object) -> str:
     if isinstance(plain, float) and plain.is_integer():
         plain = int(plain)
     text = str(plain) if isinstance(plain, str | int) else json.encode(plain).decode()
-    if text.startswith("#") or (len(text) * 4 > _LONGEST_KEY and len(escape(text).encode()) > _LONGEST_KEY):
+    is_long = len(text) * 4 > _LONGEST_KEY and len(escape(text).encode()) > _LONGEST_KEY
+    if is_long or text.startswith("#") or unwrap or _is_secret_name(argument):
         return "#" + hashlib.sha256(text.encode()).hexdigest()[:40]
     return text
 
@@ -78,7 +88,7 @@ class TaskLimits:
         if not self.labels:
             return ()
         values = self._by_name(args, kwargs) if self._arguments else {}
-        keys = {name: key_text(values[name]) for name in self._arguments}
+        keys = {name: key_text(values[name], name) for name in self._arguments}
         for limit in self._ordered:
             per_group = key_text(group) if limit.per == PER_GROUP else ""
             keys[ORDER + limit.name] = keys[limit.argument] if limit.argument else per_group

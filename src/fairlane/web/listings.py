@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import TypeVar
-from uuid import UUID
 
 from fairlane.app import App
 from fairlane.errors import WorkflowNotFound
@@ -31,9 +30,7 @@ def workflows(app: App, after: str | None, limit: int) -> Page[WorkflowSummary]:
 def workflow(app: App, id: str, *, in_full: bool) -> WorkflowSummary:
     """A `WorkflowInfo`, unless it is large and was not asked for in full."""
     handle = app.workflow(id)
-    # Listings are newest first, and this is the next id that a workflow could have.
-    summary = next(app.workflows.list(after=str(UUID(int=UUID(handle.id).int + 2**25))), None)
-    if summary and summary.id == handle.id and summary.jobs > MOST_NODES_UNASKED and not in_full:
+    if not in_full and (summary := handle.summary()).jobs > MOST_NODES_UNASKED:
         return summary
     return handle.info()
 
