@@ -69,9 +69,11 @@ class Store:
             self.announcer.announce(hints_of(change))
         return verdict
 
-    def commit(self, changes: Sequence[Change]) -> list[Verdict]:
+    def commit(
+        self, changes: Sequence[Change], apply: Callable[[Change], Verdict] | None = None
+    ) -> list[Verdict]:
         """Commit each change atomically and by itself."""
-        return commit_together(changes, self.apply, self._find_stale)
+        return commit_together(changes, apply or self.apply, self._find_stale)
 
     def take(self, lease: str, sequence: int, plan: Sequence[Want]) -> Taken:
         taken = self._call("take jobs", self.backend.take, lease, sequence, plan)
