@@ -15,7 +15,7 @@ from fairlane.engine.settle import ending_change
 from fairlane.errors import LeaseEnded
 from fairlane.model.attempt import EXPIRED, REFUSED, Ending
 from fairlane.model.change import Change, Verdict
-from fairlane.model.details import Details, Failure, Run
+from fairlane.model.details import CORRUPT, Details, Failure, Run
 from fairlane.model.ids import id_text
 from fairlane.model.lane import Lane
 from fairlane.model.limits import Amounts
@@ -169,6 +169,8 @@ def _in_turn(
 def _appraise(task: TaskSpec, job: StoredJob, now: int) -> Amounts | Ending:
     expiry = task.routing.task_expires
     details = Details.decode(job.details) if job.details or expiry else None
+    if details and details.corrupt:
+        return Ending(0, REFUSED, error=CORRUPT)
     if details and expiry_deadline(job, details, expiry) <= now:
         return Ending(0, EXPIRED)
     try:

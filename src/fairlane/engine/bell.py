@@ -28,10 +28,10 @@ def suspend(job_id: bytes, suspension: Suspension, now: int) -> Change:
 def ring(job: StoredJob, head: Record | None, kind: str, name: str, now: int) -> Change:
     """Something that the job may wait for has happened. `head` must have been read before the job."""
     change = Change().swap(head, Record.new(keys.journal(job.id), due=now))
-    wait = Details.decode(job.details).wait
-    if job.state == WAITING and wait and (wait.kind, wait.name) == (kind, name):
+    wait = (details := Details.decode(job.details)).wait
+    if job.state == WAITING and (details.corrupt or (wait and (wait.kind, wait.name) == (kind, name))):
         change.move.append(job.moved(READY, now))
-        change.delete += [keys.wake(job.id)] if wait.until else []
+        change.delete += [keys.wake(job.id)] if not wait or wait.until else []
     return change
 
 
@@ -45,6 +45,8 @@ def fire_timers(store: Store, timers: list[Record]) -> None:
     for timer in timers:
         changes.append(Change(expect={timer.key: timer.version}, delete=[timer.key]))
         job = jobs.get(keys.job_id_in(timer.key))
-        if job and job.state == WAITING and (wait := Details.decode(job.details).wait) and wait.until:
-            changes[-1].move.append(job.moved(READY, now))
+        if job and job.state == WAITING:
+            details = Details.decode(job.details)
+            if details.corrupt or (details.wait and details.wait.until):
+                changes[-1].move.append(job.moved(READY, now))
     store.commit(changes)

@@ -80,7 +80,7 @@ def detail(store: Store, registry: Registry, job_id: bytes) -> JobDetail:
         raise survey.not_found(job_id)
     details, card = Details.decode(job.details), cards.find(store, registry, Lane.parse(job.lane).task)
     graph = store.read([keys.graph(job.id)]).get(keys.graph(job.id)) if details.node else None
-    parent = workflows.decode_head(graph.value).parent if graph else None
+    parent = head.parent if graph and (head := workflows.read_head(graph)) else None
     has_result = job.state == SUCCEEDED and job.result
     return JobDetail(
         survey.describe(store, [job])[0],

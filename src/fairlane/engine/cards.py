@@ -18,6 +18,7 @@ from fairlane.codec.secrets import holds_secret, is_secret_name
 from fairlane.model.card import Card, Parameter
 from fairlane.model.change import Change
 from fairlane.model.lane import escape
+from fairlane.model.salvage import salvage
 from fairlane.model.stored import Record
 from fairlane.registry import Registry, TaskSpec
 from fairlane.store import Store
@@ -52,15 +53,19 @@ def find(store: Store, registry: Registry, name: str) -> Card | None:
     if name in registry.tasks:
         return card_of(registry.tasks[name])
     record = store.read([_key(name)]).get(_key(name))
-    return _decode(record.value) if record else None
+    return _card(record)
 
 
 def known(store: Store, registry: Registry) -> dict[str, Card]:
     cards = [
-        *(_decode(record.value) for record in store.list_records("task/")),
+        *filter(None, map(_card, store.list_records("task/"))),
         *map(card_of, registry.tasks.values()),
     ]
     return {card.name: card for card in cards}
+
+
+def _card(record: Record | None) -> Card | None:
+    return salvage(_decode, record, "that task is not described until one of its workers starts")
 
 
 def _parameter(parameter: inspect.Parameter, hint: Any) -> Parameter:

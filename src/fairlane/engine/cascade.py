@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from fairlane.codec import template
 from fairlane.engine import bell, keys
-from fairlane.engine.graph_view import Results, View
+from fairlane.engine.graph_view import Results, View, inputs_in
 from fairlane.model.change import Change, Increment
 from fairlane.model.details import NEVER, Cause, Details
 from fairlane.model.draft import MOST_BYTES
 from fairlane.model.duty import CHANGE, SPARE, SUCCESS, Duty
 from fairlane.model.graph import HEAD, JOINS, Head, id_at, index_of, size_of, split
+from fairlane.model.salvage import salvage
 from fairlane.model.state import CANCELLED, READY, WAITING
 from fairlane.model.stored import Record, StoredJob
 from fairlane.model.time import micros
@@ -28,6 +28,7 @@ from fairlane.rules.endings import Next, when_due
 from fairlane.rules.graphs import FRONT, Standing
 from fairlane.store import Store
 
+_decode_head = msgpack.Decoder(Head).decode
 _MOST_TARGETS = 2000
 _WAVE_COST = 8
 """A wave's reads count as this many targets, which bounds the time spent on a long chain."""
@@ -76,7 +77,9 @@ class Cascade:
 
     def _visit(self, wave: Mapping[bytes, _News]) -> None:
         jobs = self._view.jobs(id for id in wave if index_of(id) < JOINS)
-        held = [(job, details) for job in jobs.values() if (details := _if_unreleased(job))]
+        read = [(job, Details.decode(job.details)) for job in jobs.values()]
+        held = [(job, details) for job, details in read if details.node and details.node.inputs]
+        self._view.met_corruption |= any(details.corrupt for _, details in read)
         counted = [job.id for job, details in held if wave[job.id].succeeded and _need(details) > 1]
         gates = [id for id in wave if index_of(id) >= JOINS]
         heads = [keys.graph(id) for id in gates if index_of(id) == HEAD]
@@ -142,7 +145,9 @@ class Cascade:
     def _visit_head(self, id: bytes, news: _News) -> None:
         if not (record := self._records.get(keys.graph(id))):
             return
-        head = msgpack.decode(record.value, type=Head)
+        if not (head := salvage(_decode_head, record, "the job that gathers it looks for itself")):
+            self._view.met_corruption = True
+            return
         if not head.parent or not (
             self._count(id, len(news.succeeded), size_of(head.results)) or news.changed
         ):
@@ -164,12 +169,7 @@ class Cascade:
     def _release(self, due: Sequence[tuple[StoredJob, Details]]) -> None:
         templated = [job.id for job, details in due if details.node and details.node.is_template]
         templates = self._store.get(templated, payload=True)
-        wanted = [
-            id_at(id, index)
-            for id in templated
-            if id in templates
-            for index in template.references(templates[id].payload)
-        ]
+        wanted = [each for id in templated if id in templates for each in inputs_in(templates[id])]
         results = Results(self._view, wanted)
         for job, details in due:
             node, payload = details.node, b""
@@ -211,11 +211,6 @@ class Cascade:
                 bell.ring(parent, heads.get(keys.journal(id)), "gather", self._parents[id], self._now)
             )
         return change
-
-
-def _if_unreleased(job: StoredJob) -> Details | None:
-    details = Details.decode(job.details)
-    return details if details.node and details.node.inputs else None
 
 
 def _need(details: Details) -> int:

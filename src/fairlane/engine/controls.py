@@ -14,6 +14,7 @@ from msgspec import Struct, msgpack
 
 from fairlane.model.change import Change, Verdict
 from fairlane.model.lane import Lane, escape, unescape
+from fairlane.model.salvage import salvage
 from fairlane.model.stored import ABSENT, Record
 from fairlane.store import Store
 
@@ -36,6 +37,10 @@ class _Log(Struct):
     latest: list[str] = []
     caps_backlogs: bool = False
     """Whether any group has ever had a `max_backlog`. Until then, producers look no further."""
+
+
+_decode_control = msgpack.Decoder(Control).decode
+_decode_log = msgpack.Decoder(_Log).decode
 
 
 def read(store: Store, scope: Scope, names: Iterable[str]) -> dict[str, Control]:
@@ -162,8 +167,11 @@ def _parse(key: str) -> tuple[Scope, str]:
 
 
 def _control(record: Record | None) -> Control:
-    return msgpack.decode(record.value, type=Control) if record else Control()
+    control = salvage(_decode_control, record, "what it names is paused until it is resumed")
+    return control or Control(paused=record is not None)
 
 
 def _log(record: Record | None) -> _Log:
-    return msgpack.decode(record.value, type=_Log) if record else _Log()
+    log = salvage(_decode_log, record, "every control is read again")
+    # A count that no follower has seen makes each read everything.
+    return log or (_Log(-record.version, [], caps_backlogs=True) if record else _Log())

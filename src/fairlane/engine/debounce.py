@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from fairlane.engine import keys
 from fairlane.engine.additions import additions
+from fairlane.engine.finish import recheck_request
 from fairlane.engine.prepare import parse_lane
 from fairlane.model.call import JobOptions
 from fairlane.model.change import Change
 from fairlane.model.details import Details
 from fairlane.model.draft import Draft
 from fairlane.model.lane import without_keys
+from fairlane.model.salvage import salvage
 from fairlane.model.state import READY, RUNNING, UNFINISHED, WAITING
 from fairlane.model.stored import Record, StoredJob
 from fairlane.rules.endings import Next, when_due
@@ -35,7 +37,7 @@ class _Key:
 
     def __init__(self, record: Record | None, jobs: Mapping[bytes, StoredJob]) -> None:
         self.record = record
-        self.burst = burst = _decode(record.value) if record else None
+        self.burst = burst = _burst(record)
         found = (jobs.get(id) for id in ((burst.job, burst.ahead) if burst else ()) if id)
         unfinished = [job for job in found if job and job.state in UNFINISHED]
         self.pending = next((job for job in unfinished if not _has_started(job)), None)
@@ -75,6 +77,7 @@ def release(store: Store, names: Sequence[str], known: Mapping[bytes, StoredJob]
     for name, key in _read(store, names, known).items():
         if not key.record:
             continue
+        change.put += [] if key.burst else [recheck_request(now)]
         # The new version fences a trigger that still saw that job running.
         change.expect[name] = key.record.version
         if key.pending or key.ahead:
@@ -85,6 +88,12 @@ def release(store: Store, names: Sequence[str], known: Mapping[bytes, StoredJob]
             to = when_due(Details.decode(key.pending.details).scheduled_for or now, now)
             change.move.append(key.pending.moved(to.state, to.at, rank=to.rank))
     return change
+
+
+def is_known(store: Store, name: str, job: StoredJob) -> bool:
+    """Whether the key's record still names the job, without which nothing would release it."""
+    burst = _burst(store.read([name]).get(name))
+    return burst is not None and burst.job == job.id
 
 
 def _trigger(name: str, key: _Key, one: Draft[JobOptions], now: int) -> Change:
@@ -109,15 +118,20 @@ def _trigger(name: str, key: _Key, one: Draft[JobOptions], now: int) -> Change:
                 to.state, to.at, rank=to.rank, lane=job.lane, details=job.details, payload=job.payload
             )
         )
+    change.put += [recheck_request(now)] if key.record and not key.burst else []
     burst = _Burst(job.id, first, key.ahead.id if key.ahead else None)
     return change.swap(key.record, Record.new(name, msgpack.encode(burst)))
 
 
 def _read(store: Store, names: Sequence[str], known: Mapping[bytes, StoredJob]) -> dict[str, _Key]:
     records = store.read(set(names))
-    bursts = [_decode(record.value) for record in records.values()]
+    bursts = list(filter(None, map(_burst, records.values())))
     jobs = store.get([id for burst in bursts for id in (burst.job, burst.ahead) if id]) | dict(known)
     return {name: _Key(records.get(name), jobs) for name in names}
+
+
+def _burst(record: Record | None) -> _Burst | None:
+    return salvage(_decode, record, "that key's next trigger makes a new job")
 
 
 def _name(draft: Draft[JobOptions], at: int) -> str:

@@ -8,17 +8,19 @@ from msgspec import msgpack
 
 from fairlane.engine import cancel, debounce, keys
 from fairlane.engine.cascade import Cascade
-from fairlane.engine.finish import debt
+from fairlane.engine.finish import debt, recheck_request
 from fairlane.model.change import Change, Verdict
 from fairlane.model.duty import CHANGE, DEBOUNCE, ORPHANS, SPARE, SUCCESS, Duty
 from fairlane.model.graph import id_at, index_of, indexes_in, runs_of, size_of, split
 from fairlane.model.journal import Gathering
+from fairlane.model.salvage import salvage
 from fairlane.model.state import CANCELLED
 from fairlane.model.stored import Record, StoredJob
 from fairlane.store import Store
 from fairlane.store.front import PAGE
 
 _decode = msgpack.Decoder(list[Duty]).decode
+_decode_gathering = msgpack.Decoder(Gathering).decode
 _PREFIX = f"{keys.OWED}/"
 _REASONS = {SPARE: "first() had its results from other jobs", ORPHANS: "its parent was cancelled"}
 
@@ -46,13 +48,15 @@ def incurred(changes: Iterable[Change]) -> list[Record]:
 def pay_some(store: Store, debts: Sequence[Record]) -> list[Record]:
     """Do a bounded part. Returns what is owed after it."""
     now, later = debts[:PAGE], debts[PAGE:]
-    duties = [duty for record in now for duty in _decode(record.value)]
+    read = [salvage(_decode, record, "the jobs that wait on others are looked at again") for record in now]
+    duties = [duty for each in read for duty in each or ()]
     left, cancelled = _cancel(store, [duty for duty in duties if duty.kind in _REASONS])
     # Those of a cancellation that conflicted do not exist.
     owed = [*later, *store.read(record.key for record in incurred(cancelled)).values()]
     change = discharge(store, [*(duty for duty in duties if duty.kind not in _REASONS), *left])
     change.expect |= {record.key: record.version for record in now}
     change.delete += [record.key for record in now]
+    change.put += [recheck_request(store.now())] if None in read else []
     if store.apply(change) is Verdict.APPLIED:
         return [*owed, *incurred([change])]
     # A commit whose reply was lost conflicts with itself, and has left its debts all the same.
@@ -94,5 +98,5 @@ def _orphans(store: Store, parent: bytes) -> Iterable[Duty]:
     # A parent that has been retried meanwhile needs its children.
     if records and all(job.state == CANCELLED for job in store.get([parent]).values()):
         for record in records:
-            gathering = msgpack.decode(record.value, type=Gathering)
-            yield Duty(ORPHANS, gathering.stem, [(0, gathering.jobs)])
+            if gathering := salvage(_decode_gathering, record, "its children are not cancelled"):
+                yield Duty(ORPHANS, gathering.stem, [(0, gathering.jobs)])

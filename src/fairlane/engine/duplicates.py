@@ -21,6 +21,7 @@ from fairlane.model.details import Details
 from fairlane.model.draft import Draft
 from fairlane.model.duplicates import OnDuplicate
 from fairlane.model.ids import id_text
+from fairlane.model.salvage import salvage
 from fairlane.model.state import READY
 from fairlane.model.stored import Record, StoredJob
 from fairlane.model.time import SECOND, micros
@@ -30,6 +31,7 @@ from fairlane.store.front import PAGE
 
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(Holder).decode
+_NOBODY = Holder(bytes(16), "", 0)
 _decode_roll = msgpack.Decoder(list[str]).decode
 _DEFAULT_TTL = micros(KEY_TTL)
 _ROLL = "roll"
@@ -115,7 +117,8 @@ def drop_free(store: Store) -> Iterator[None]:
     """Delete the keys that are no longer held, yielding after each page."""
     while rolls := store.due_records(_ROLL, store.now(), 1):
         # A key that has a due time has been taken again since.
-        found = store.read(_decode_roll(rolls[0].value)).values()
+        names = salvage(_decode_roll, rolls[0], "every key is looked at")
+        found = store.list_records(f"{keys.KEY}/") if names is None else store.read(names).values()
         if Verdict.CONFLICT not in _review(store, [record for record in found if record.due is None]):
             store.apply(Change(delete=[rolls[0].key]))
         yield
@@ -143,7 +146,7 @@ def _read(store: Store, names: list[str]) -> tuple[dict[str, Record], Holders]:
 
 
 def _holders(store: Store, records: Sequence[Record]) -> Holders:
-    holders = {record.key: _decode(record.value) for record in records}
+    holders = {each.key: salvage(_decode, each, "that key counts as free") or _NOBODY for each in records}
     jobs = store.get([holder.job for holder in holders.values()])
     return {key: (each, jobs[each.job].state if each.job in jobs else None) for key, each in holders.items()}
 

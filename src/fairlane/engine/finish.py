@@ -40,6 +40,8 @@ def advance(
             change.delete.append(keys.expiry(job.id))
         if job.state == WAITING and details.wait and details.wait.until:
             change.delete.append(keys.wake(job.id))
+        if details.corrupt:
+            change.put.append(recheck_request(to.at))
         details.wait = None
         # A lane for each key is for scheduling. Finished jobs would only make millions of them.
         if (lane := without_keys(job.lane)) != job.lane:
@@ -60,6 +62,10 @@ def advance(
 def debt(duties: Sequence[Duty], now: int) -> Record:
     """Whoever commits it should pay it. If they do not, any worker soon does."""
     return Record.new(f"{keys.OWED}/{os.urandom(12).hex()}", msgpack.encode(duties), now + _PAID_WITHIN)
+
+
+def recheck_request(now: int) -> Record:
+    return Record.new(keys.recheck(now), due=now)
 
 
 def _duties(job: StoredJob, details: Details, state: int) -> list[Duty]:

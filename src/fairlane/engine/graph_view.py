@@ -9,11 +9,13 @@ from msgspec import msgpack
 
 from fairlane.codec import template
 from fairlane.engine import keys
+from fairlane.engine.finish import recheck_request
 from fairlane.model.change import Change
 from fairlane.model.details import Cause, Failure
 from fairlane.model.draft import MOST_BYTES
 from fairlane.model.graph import JOINS, Join, Runs, id_at, index_of, indexes_in
 from fairlane.model.ids import id_text
+from fairlane.model.salvage import UNREADABLE, salvage
 from fairlane.model.state import SUCCEEDED
 from fairlane.model.stored import Record, StoredJob
 from fairlane.rules.endings import Next
@@ -36,6 +38,7 @@ class View:
         self._store, self._known = store, known
         self._moves: dict[bytes, tuple[StoredJob, StoredJob | None]] = {}
         self._joins: dict[bytes, tuple[Record, Join]] = {}
+        self.met_corruption = False
 
     def jobs(self, ids: Iterable[bytes], *, result: bool = False) -> dict[bytes, StoredJob]:
         jobs, unknown = {}, []
@@ -50,7 +53,7 @@ class View:
 
     def joins(self, ids: Sequence[bytes]) -> dict[bytes, Join]:
         records = self._store.read(keys.gate(id) for id in ids if id not in self._joins)
-        stored = {id: _decode_join(records[key].value) for id in ids if (key := keys.gate(id)) in records}
+        stored = {id: join for id in ids if (join := _join(records.get(keys.gate(id))))}
         return stored | {id: self._joins[id][1] for id in ids if id in self._joins}
 
     def standings(self, ids: Iterable[bytes]) -> dict[bytes, Standing]:
@@ -81,8 +84,11 @@ class View:
 
     def open_join(self, id: bytes, record: Record | None) -> Join | None:
         """The join, to be edited in place, unless it is won or gone."""
-        if id not in self._joins and record and not (join := _decode_join(record.value)).is_won:
-            self._joins[id] = record, join
+        if id not in self._joins and record:
+            if not (join := _join(record)):
+                self.met_corruption = True
+            elif not join.is_won:
+                self._joins[id] = record, join
         return self._joins[id][1] if id in self._joins and not self._joins[id][1].is_won else None
 
     def change(self) -> Change:
@@ -92,6 +98,7 @@ class View:
         )
         for record, join in self._joins.values():
             change.swap(record, Record.new(record.key, msgpack.encode(join)))
+        change.put += [recheck_request(self._store.now())] if self.met_corruption else []
         return change
 
     def _as_read(self, job: StoredJob) -> StoredJob:
@@ -126,6 +133,9 @@ class Results:
             return template.fill(payload, lambda index: result(id_at(job_id, index)))
         except LookupError as error:
             return Cause(job_id, str(error), Failure("InvalidWorkflow", str(error)))
+        except (*UNREADABLE, TypeError, OverflowError):
+            reason = f"the stored arguments of job {id_text(job_id)} cannot be read"
+            return Cause(job_id, reason, Failure("CorruptJob", reason))
 
     def _job(self, id: bytes) -> StoredJob | None:
         while id not in self._jobs:
@@ -136,6 +146,18 @@ class Results:
             largest = max((len(job.result) for job in found.values()), default=0)
             self._page = max(1, min(8 * self._page, 5 * PAGE, MOST_BYTES // (largest + 1)))
         return self._jobs[id]
+
+
+def inputs_in(job: StoredJob) -> list[bytes]:
+    """Those whose results its template needs. Filling one that is corrupt says so."""
+    try:
+        return [id_at(job.id, index) for index in template.references(job.payload)]
+    except (*UNREADABLE, TypeError, OverflowError):
+        return []
+
+
+def _join(record: Record | None) -> Join | None:
+    return salvage(_decode_join, record, "what waits on that first(...) is cancelled")
 
 
 def _by_kind(ids: Iterable[bytes]) -> tuple[list[bytes], list[bytes]]:

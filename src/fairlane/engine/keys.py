@@ -1,5 +1,6 @@
 """The keys of the engine's records. A key's first part is its kind, by which due records are found."""
 
+import os
 from functools import lru_cache
 from hashlib import sha256
 
@@ -38,6 +39,8 @@ WORKFLOW, GATHER = "workflow", "gather"
 """The head of a graph. Due when it was last looked at."""
 STATS = "stats"
 """Due when it is too old to be shown."""
+RECHECK = "recheck"
+"""Asks that waiting jobs be looked at again, as corrupt data may have lost what they were owed."""
 TIMERS = "timers"
 """News, and no record: a schedule or a timer falls due very soon."""
 
@@ -93,6 +96,14 @@ def debounce(task: str, group: str, key: str) -> str:
 
 def schedule(name: str) -> str:
     return f"{SCHEDULE}/{escape(name)}"
+
+
+def recheck(lost_at: int) -> str:
+    return f"{RECHECK}/{os.urandom(8).hex()}/{lost_at}"
+
+
+def time_in(recheck: str) -> int:
+    return int(recheck.rpartition("/")[2])
 
 
 def wake(job_id: bytes) -> str:

@@ -16,6 +16,7 @@ from fairlane.model.change import Change, Verdict
 from fairlane.model.details import Details, Failure, Run
 from fairlane.model.lane import Lane, LaneFilter, escape
 from fairlane.model.limits import Amounts, Limit
+from fairlane.model.salvage import salvage
 from fairlane.model.state import RUNNING
 from fairlane.model.stored import Record, StoredJob
 from fairlane.model.time import micros
@@ -47,11 +48,18 @@ class Profile(Struct):
     schedules: dict[str, str] = {}
     """The fingerprints of those that it declares."""
     status: Status = field(default_factory=Status)
+    corrupt: bool = False
+    """Its record could not be read, so any of its jobs may be at_most_once."""
 
 
 class _Ended(Struct):
     profile: Profile
     crashed: bool
+
+
+_decode_profile = msgpack.Decoder(Profile).decode
+_decode_ended = msgpack.Decoder(_Ended).decode
+_JOBS_FAIL = "if that worker is dead, its jobs fail instead of running again"
 
 
 def acquire(store: Store, profile: Profile, seconds: float) -> str:
@@ -75,7 +83,7 @@ def release(store: Store, lease: str, profile: Profile) -> None:
 def profiles(store: Store) -> list[tuple[Profile, int]]:
     """Each with when its lease runs out."""
     records = store.list_records(f"{keys.LEASE}/")
-    return [(msgpack.decode(lease.value, type=Profile), lease.due or 0) for lease in records]
+    return [(_profile(lease), lease.due or 0) for lease in records]
 
 
 def live_profiles(store: Store) -> list[Profile]:
@@ -90,7 +98,7 @@ def running_under(store: Store, lease: str, among: LaneFilter) -> list[StoredJob
 def end_expired(store: Store, now: int) -> None:
     """Fence the leases that were not renewed in time."""
     for lease in store.due_records(keys.LEASE, now):
-        profile = msgpack.decode(lease.value, type=Profile)
+        profile = _profile(lease)
         ended = _ended_record(lease.key, _Ended(profile, crashed=True), now)
         if (
             store.apply(Change(expect={lease.key: lease.version}, delete=[lease.key], put=[ended]))
@@ -105,7 +113,9 @@ def recover_ended(store: Store) -> None:
 
 
 def _recover(store: Store, record: Record) -> None:
-    lease, ended = f"{keys.LEASE}/{keys.name_of(record.key)}", msgpack.decode(record.value, type=_Ended)
+    lease = f"{keys.LEASE}/{keys.name_of(record.key)}"
+    ended = salvage(_decode_ended, record, _JOBS_FAIL) or _Ended(_unknown(lease), crashed=True)
+    usual = TaskPolicy(at_most_once=ended.profile.corrupt)
     worker = ended.profile.name
     error = Failure(
         "WorkerLost", f"Worker {worker} {'stopped renewing its lease' if ended.crashed else 'shut down'}"
@@ -119,7 +129,7 @@ def _recover(store: Store, record: Record) -> None:
         jobs = [job for job in jobs if job.lease == lease]
         now, reported = store.now(), progress.read(store, jobs)
         for job in jobs:
-            policy = ended.profile.policies.get(Lane.parse(job.lane).task, TaskPolicy())
+            policy = ended.profile.policies.get(Lane.parse(job.lane).task, usual)
             alone = suspects == [job.id]
             ending = Ending(
                 0,
@@ -134,6 +144,14 @@ def _recover(store: Store, record: Record) -> None:
         revise(store, held[first : first + PAGE], requeue)
     cancel.acknowledge(store, [order.key for order in store.list_records(keys.stop_orders(lease))])
     store.apply(Change(delete=[record.key]))
+
+
+def _profile(lease: Record) -> Profile:
+    return salvage(_decode_profile, lease, _JOBS_FAIL) or _unknown(lease.key)
+
+
+def _unknown(lease: str) -> Profile:
+    return Profile(keys.worker_of(lease), LaneFilter(), {}, {}, corrupt=True)
 
 
 def _record(store: Store, lease: str, profile: Profile, seconds: float) -> Record:

@@ -9,17 +9,18 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import msgpack
 
 from fairlane.engine import keys
+from fairlane.engine.overrides import read_override
 from fairlane.model.change import Change, Verdict
 from fairlane.model.lane import DEFAULT, Lane
 from fairlane.model.ledger import Ledger
-from fairlane.model.limits import PER_GROUP, Limit, Override
+from fairlane.model.limits import PER_GROUP, Limit
+from fairlane.model.salvage import salvage
 from fairlane.model.stored import ABSENT, Record
 from fairlane.rules.grants import Account
 from fairlane.rules.limits import Book, end_holds, kept_until, leases_in
 from fairlane.store import Store
 
 _decode_ledger = msgpack.Decoder(Ledger).decode
-_decode_override = msgpack.Decoder(Override).decode
 _jitter = random.SystemRandom()
 
 
@@ -46,14 +47,14 @@ class Books(dict[str, Book]):
         wanted = {account.ledger: account for account in accounts}
         overrides = {ledger: _override_keys(account) for ledger, account in wanted.items()}
         records = store.read({*wanted, *(key for each in overrides.values() for key in each)})
-        ledgers = {key: _decode_ledger(records[key].value) if key in records else Ledger() for key in wanted}
+        ledgers = {key: _ledger(records[key]) if key in records else Ledger() for key in wanted}
         self._versions = {key: records[key].version if key in records else ABSENT for key in wanted}
         self.now = store.now()
         settled = _end_orphaned_holds(store, ledgers, own_lease, self.now)
         for key, account in wanted.items():
             limit = account.limit
             for override in filter(None, map(records.get, overrides[key])):
-                limit = limit.under(_decode_override(override.value))
+                limit = limit.under(read_override(override))
             self[key] = Book(limit, account.key, ledgers[key], self.now)
             self[key].changed = self[key].freed = key in settled
 
@@ -91,10 +92,15 @@ def revise_books(
 def drop_idle(store: Store) -> Iterator[None]:
     """Delete the ledgers that no longer hold anything, yielding after each page."""
     while records := store.due_records(keys.LEDGER, now := store.now()):
-        ledgers = {record.key: _decode_ledger(record.value) for record in records}
+        ledgers = {each.key: salvage(_decode_ledger, each, "it is dropped") or Ledger() for each in records}
         _end_orphaned_holds(store, ledgers, "", now)
         store.commit([_write(record.key, record.version, ledgers[record.key], now) for record in records])
         yield
+
+
+def _ledger(record: Record) -> Ledger:
+    consequence = "a quota counts afresh, and a budget admits nothing until it is reset"
+    return salvage(_decode_ledger, record, consequence) or Ledger(corrupt=True)
 
 
 def _override_keys(account: Account) -> list[str]:

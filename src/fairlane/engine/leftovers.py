@@ -16,6 +16,8 @@ from fairlane.store import Store
 from fairlane.store.front import PAGE
 
 _AT_ONCE = 200
+_ANY_GRAPH = Head("", 10 * PAGE, [(0, 1)])
+"""Stands in for a head that is corrupt."""
 
 
 def clear_graphs(store: Store, retention: Retention) -> Iterator[None]:
@@ -28,7 +30,7 @@ def clear_graphs(store: Store, retention: Retention) -> Iterator[None]:
             changes = []
             for record in records:
                 stem, now = keys.stem_in(record.key), store.now()
-                if _is_needed(store, stem, workflows.decode_head(record.value), kept, now):
+                if _is_needed(store, stem, workflows.read_head(record) or _ANY_GRAPH, kept, now):
                     changes.append(Change().swap(record, Record.new(record.key, record.value, now)))
                 else:
                     changes.append(_clearing(store, record, keys.gates(stem)))

@@ -9,10 +9,15 @@ from msgspec import msgpack
 
 from fairlane.engine import keys
 from fairlane.model.change import Change, Verdict
+from fairlane.model.details import NEVER
 from fairlane.model.lane import escape, unescape
 from fairlane.model.limits import Limit, Override
+from fairlane.model.salvage import salvage
 from fairlane.model.stored import ABSENT, Record
 from fairlane.store import Store
+
+_decode_limit = msgpack.Decoder(Limit).decode
+_decode_override = msgpack.Decoder(Override).decode
 
 
 def publish(store: Store, limits: Iterable[Limit]) -> None:
@@ -22,8 +27,14 @@ def publish(store: Store, limits: Iterable[Limit]) -> None:
 
 
 def published(store: Store) -> dict[str, Limit]:
-    limits = (msgpack.decode(record.value, type=Limit) for record in store.list_records("limit/"))
-    return {limit.name: limit for limit in limits}
+    records = store.list_records("limit/")
+    limits = (salvage(_decode_limit, each, "it is left out until a worker starts") for each in records)
+    return {limit.name: limit for limit in limits if limit}
+
+
+def read_override(record: Record) -> Override:
+    consequence = "that limit is paused until it is resumed"
+    return salvage(_decode_override, record, consequence) or Override(paused_until=NEVER)
 
 
 def keys_after(store: Store, name: str, after: str | None, limit: int) -> list[str]:
@@ -40,7 +51,7 @@ def update(store: Store, name: str, key: str | None, edit: Callable[[Override], 
     where = keys.override(name, key)
     while True:
         record = store.read([where]).get(where)
-        override = edit(msgpack.decode(record.value, type=Override) if record else Override())
+        override = edit(read_override(record) if record else Override())
         change = Change(expect={where: record.version if record else ABSENT}, news=[keys.ledger(name, key)])
         if override == Override():
             change.delete.append(where)

@@ -9,9 +9,12 @@ from msgspec import msgpack
 from fairlane.engine import keys
 from fairlane.model.change import Change
 from fairlane.model.details import Progress
+from fairlane.model.salvage import salvage
 from fairlane.model.state import RUNNING
 from fairlane.model.stored import Record, StoredJob
 from fairlane.store import Store
+
+_decode = msgpack.Decoder(Progress).decode
 
 
 def report(store: Store, reports: Iterable[tuple[StoredJob, Progress]]) -> None:
@@ -25,6 +28,5 @@ def report(store: Store, reports: Iterable[tuple[StoredJob, Progress]]) -> None:
 
 def read(store: Store, jobs: Iterable[StoredJob]) -> dict[bytes, Progress]:
     records = store.read(keys.progress(job.id) for job in jobs if job.state == RUNNING)
-    return {
-        keys.job_id_in(key): msgpack.decode(record.value, type=Progress) for key, record in records.items()
-    }
+    read = {key: salvage(_decode, record, "that progress is not shown") for key, record in records.items()}
+    return {keys.job_id_in(key): progress for key, progress in read.items() if progress}

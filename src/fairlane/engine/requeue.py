@@ -47,7 +47,7 @@ def retries(
         details.forgiven, details.revivals = details.attempts, details.revivals + 1
         details.crashes = details.crashes_alone = 0
         details.reason = details.progress = details.cause = None
-        details.expires = NEVER
+        details.expires, details.corrupt = NEVER, False
         # It must not run beside its own cancelled attempt.
         order = orders.get(details.stop_order or "")
         details.stop_order = order.key if order else None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from msgspec import DecodeError, msgpack
+from msgspec import msgpack
 
 from fairlane.engine import backlog, bell, keys, leases
 from fairlane.engine.additions import additions
@@ -17,6 +17,7 @@ from fairlane.errors import BacklogFull
 from fairlane.model.change import Change, Verdict
 from fairlane.model.draft import MOST_JOBS, Draft
 from fairlane.model.lane import unescape
+from fairlane.model.salvage import UNREADABLE
 from fairlane.model.schedule import Definition, Schedule, Tick
 from fairlane.model.state import UNFINISHED
 from fairlane.model.stored import Record, StoredJob
@@ -50,7 +51,7 @@ def decode(record: Record | None) -> Schedule | None:
     """None also for one that is corrupt."""
     try:
         return _decode(record.value) if record else None
-    except DecodeError:
+    except UNREADABLE:
         return None
 
 

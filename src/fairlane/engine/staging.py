@@ -15,6 +15,7 @@ from msgspec import msgpack
 from fairlane.engine import keys
 from fairlane.errors import StoreError, StoreUnavailable
 from fairlane.model.change import Change, Verdict
+from fairlane.model.salvage import salvage
 from fairlane.model.stored import Record
 from fairlane.model.time import SECOND
 from fairlane.store import Store
@@ -23,6 +24,7 @@ log = logging.getLogger("fairlane")
 
 ABANDONED_AFTER = 300 * SECOND
 HELPED_AFTER = 2 * SECOND
+_decode = msgpack.Decoder(Change).decode
 _PUBLISH = b"publish"
 
 
@@ -67,8 +69,8 @@ def finish_abandoned(store: Store) -> Iterator[None]:
         store.apply(Change(expect={staging.key: staging.version}, delete=[staging.key], put=[discard]))
     for batch in store.due_records(keys.BATCH, now):
         for page in store.list_records(keys.pages(batch.key), page=1):
-            change = msgpack.decode(page.value, type=Change) if batch.value == _PUBLISH else Change()
-            _publish(store, page.key, page.version, change)
+            change = salvage(_decode, page, "its jobs are lost") if batch.value else None
+            _publish(store, page.key, page.version, change or Change())
             yield
         store.apply(Change(delete=[batch.key]))
 

@@ -10,6 +10,7 @@ from msgspec import msgpack
 
 from fairlane.engine import keys
 from fairlane.model.change import Change, Verdict
+from fairlane.model.salvage import salvage
 from fairlane.model.stats import OTHER, Activity, Bucket, Point, Tallies, Tally, TaskActivity, add_to
 from fairlane.model.stored import Record
 from fairlane.model.time import SECOND, to_datetime
@@ -23,6 +24,7 @@ _SPANS: dict[Span, tuple[int, int]] = {"hour": (60 * SECOND, 60), "day": (900 * 
 _TOTALS = f"{keys.STATS}/totals"
 _MOST_NAMES = 200
 MOST_PAIRS = 500
+_AFRESH = "those statistics start afresh"
 _decode_bucket = msgpack.Decoder(Bucket).decode
 _decode_totals = msgpack.Decoder(Tallies).decode
 
@@ -37,11 +39,11 @@ def roll_up(
     }
     records, change = store.read([*expiries, _TOTALS]), Change()
     for key, expiry in expiries.items():
-        bucket = _decode_bucket(records[key].value) if key in records else Bucket()
+        bucket = salvage(_decode_bucket, records.get(key), _AFRESH) or Bucket()
         change.swap(
             records.get(key), Record.new(key, msgpack.encode(_merged(bucket, tallies, groups)), expiry)
         )
-    totals = _decode_totals(records[_TOTALS].value) if _TOTALS in records else {}
+    totals = salvage(_decode_totals, records.get(_TOTALS), _AFRESH) or {}
     accumulate(totals, tallies)
     change.swap(records.get(_TOTALS), Record.new(_TOTALS, msgpack.encode(totals)))
     return commit(change) is Verdict.APPLIED
@@ -56,7 +58,7 @@ def accumulate(totals: Tallies, more: Tallies) -> None:
 def totals(store: Store) -> Tallies:
     """Since the namespace was made."""
     record = store.read([_TOTALS]).get(_TOTALS)
-    return _decode_totals(record.value) if record else {}
+    return salvage(_decode_totals, record, _AFRESH) or {}
 
 
 def activity(store: Store, span: Span) -> Activity:
@@ -65,7 +67,7 @@ def activity(store: Store, span: Span) -> Activity:
     records, whole, points = store.read(_key(span, number) for number in numbers), Bucket(), []
     for number in numbers:
         record = records.get(_key(span, number))
-        bucket = _decode_bucket(record.value) if record else Bucket()
+        bucket = salvage(_decode_bucket, record, _AFRESH) or Bucket()
         points.append(_point(number * width, bucket.all))
         whole.all.include(bucket.all)
         for part in ("succeeded", "failures", "seconds", "groups"):

@@ -21,6 +21,7 @@ from fairlane.model.graph import HEAD, JOINS, Head, Join, Runs, id_at, index_of,
 from fairlane.model.ids import id_text
 from fairlane.model.info import error_of
 from fairlane.model.lane import Lane
+from fairlane.model.salvage import salvage
 from fairlane.model.state import FAILED, FINISHED, STATES, SUCCEEDED, State
 from fairlane.model.stored import Record, StoredJob
 from fairlane.model.time import to_datetime
@@ -29,12 +30,18 @@ from fairlane.rules.graphs import standing_of_job, standing_of_join
 from fairlane.store import Store
 from fairlane.store.front import PAGE
 
-decode_head = msgpack.Decoder(Head).decode
+_decode_head = msgpack.Decoder(Head).decode
+
+
+def read_head(record: Record) -> Head | None:
+    return salvage(_decode_head, record, "that graph cannot be shown, cancelled or retried as a whole")
 
 
 def load(store: Store, id: bytes) -> Head:
     if record := store.read([keys.graph(id)]).get(keys.graph(id)):
-        return decode_head(record.value)
+        if head := read_head(record):
+            return head
+        raise WorkflowNotFound(f"The record of {id_text(id)}'s workflow is corrupt. Its jobs still run.")
     raise WorkflowNotFound(
         f"{id_text(id)} is neither a workflow nor a job of one. It may have outlived its retention."
     )
@@ -92,7 +99,7 @@ def retry(store: Store, id: bytes) -> bool:
 
 
 def summaries(store: Store, records: Sequence[Record]) -> list[WorkflowSummary]:
-    heads = {keys.stem_in(record.key): decode_head(record.value) for record in records}
+    heads = {keys.stem_in(record.key): head for record in records if (head := read_head(record))}
     results = store.get([result_id(stem, head) for stem, head in heads.items()])
     return [
         WorkflowSummary(**_summary(s, head, results.get(result_id(s, head)))) for s, head in heads.items()

@@ -10,6 +10,7 @@ from msgspec import Struct, msgpack
 from fairlane.model.graph import Node
 from fairlane.model.naming import qualified_name
 from fairlane.model.options import RetryPolicy
+from fairlane.model.salvage import UNREADABLE
 
 MAX_MESSAGE = 2_000
 MAX_TRACEBACK = 16_000
@@ -56,6 +57,12 @@ def printable(text: str, limit: int) -> str:
     if len(text) > limit:
         text = f"{text[: limit // 2]} [{len(text) - limit:,} characters cut] {text[-limit // 2 :]}"
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
+CORRUPT = Failure(
+    "CorruptJob",
+    "The job's stored options and history cannot be read. retry() runs it with its task's options.",
+)
 
 
 class Run(Struct, array_like=True, gc=False):
@@ -129,6 +136,8 @@ class Details(Struct, omit_defaults=True, gc=False):
     revivals: int = 0
     """How often `retry()` has brought it back."""
     snoozes: int = 0
+    corrupt: bool = False
+    """What was stored could not be read, so the job must not run with what is left of its options."""
 
     def remember(self, run: Run) -> None:
         self.history.append(run)
@@ -143,7 +152,10 @@ class Details(Struct, omit_defaults=True, gc=False):
 
     @staticmethod
     def decode(data: bytes) -> Details:
-        return _decode(data) if data else Details()
+        try:
+            return _decode(data) if data else Details()
+        except UNREADABLE:
+            return Details(corrupt=True)
 
 
 _encode = msgpack.Encoder().encode

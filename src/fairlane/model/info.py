@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
-from fairlane.model.details import Details, Failure, Outcome, Progress
+from fairlane.model.details import CORRUPT, Details, Failure, Outcome, Progress
 from fairlane.model.ids import id_text
 from fairlane.model.lane import Lane
 from fairlane.model.state import CANCELLED, FINISHED, RUNNING, SCHEDULED, STATES, SUCCEEDED, State
@@ -92,4 +92,6 @@ def error_of(state: int, details: Details) -> Failure | None:
         return Failure("JobCancelled", details.reason or "")
     if state == SUCCEEDED:
         return None
-    return next((run.error for run in reversed(details.history) if run.error), None)
+    return next(
+        (run.error for run in reversed(details.history) if run.error), CORRUPT if details.corrupt else None
+    )

@@ -37,6 +37,8 @@ class Ledger(Struct, omit_defaults=True):
     period_end: int | None = None
     passed_soft: bool = False
     line: list[Place] = []
+    corrupt: bool = False
+    """What was used has been lost."""
 
 
 class Posting(Struct):

@@ -66,6 +66,8 @@ def end_holds(ledger: Ledger, leases: Set[str], now: int) -> None:
 
 def kept_until(ledger: Ledger, now: int) -> int | None:
     """When to look at the ledger again, to delete it. None for never; the past if it holds nothing."""
+    if ledger.corrupt:
+        return None
     if ledger.holds:
         return now + _HOLD_CHECKED_AFTER
     spending = (ledger.period_end or NEVER) if ledger.used else 0
@@ -83,6 +85,7 @@ class Book:
         self.changed = False
         self.freed = False
         """Whether jobs that were waiting may fit sooner than they were told."""
+        ledger.corrupt &= limit.is_budget  # a quota's ledger is right again within a window
         ledger.window = micros(limit.window)
         ledger.starts = {
             at: n for at, n in sorted(ledger.starts.items()) if at + ledger.window > now and n > 0
@@ -110,6 +113,8 @@ class Book:
         limit = self.limit
         if limit.paused_until > self.now:
             return Denial(f"{self.title} is paused.", limit.paused_until)
+        if self.ledger.corrupt:
+            return Denial(f"{self.title} has lost count, as its record was corrupt. Reset it.", NEVER)
         ahead = self._ahead_of(waiter) if self.ledger.line else {}
         if limit.is_budget:
             return self._check_budget(cost, ahead)
@@ -189,6 +194,7 @@ class Book:
     def reset(self) -> None:
         """Forget what was used. What running jobs hold stays theirs."""
         self.ledger.used, self.ledger.starts, self.ledger.passed_soft = {}, {}, False
+        self.ledger.corrupt = False
         self.changed = self.freed = True
 
     def _recount(self) -> None:

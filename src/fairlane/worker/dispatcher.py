@@ -14,8 +14,8 @@ from fairlane.engine import controls, survey
 from fairlane.engine.admit import first_in_order
 from fairlane.engine.relane import relane
 from fairlane.errors import LeaseEnded, StoreError
-from fairlane.model.attempt import EXPIRED, Ending
-from fairlane.model.details import Details
+from fairlane.model.attempt import EXPIRED, REFUSED, Ending
+from fairlane.model.details import CORRUPT, Details
 from fairlane.model.lane import Lane
 from fairlane.model.state import FAILED, READY, SCHEDULED
 from fairlane.model.stored import StoredJob
@@ -214,21 +214,24 @@ class Dispatcher:
         self._pool.place([claim for line, jobs in turns for claim in islice(remaining.get(line, ()), jobs)])
 
     def _claim(self, batch: Batch, jobs: Iterable[StoredJob], now: int) -> list[Claim]:
-        """Jobs that have expired by `now` are settled instead."""
+        """Jobs that are corrupt, or have expired by `now`, are settled instead."""
         task, expiry = batch.task, batch.task.routing.task_expires
         timeout, alone = task.timeout, task.runs_alone(task.timeout)
-        claims, expired = [], []
+        claims, unfit = [], []
         for job in jobs:
             claim = Claim(job, batch, timeout, alone)
             if job.details or expiry:
                 details = Details.decode(job.details)
+                if details.corrupt:
+                    unfit.append((claim, Ending(0, REFUSED, time.monotonic(), error=CORRUPT)))
+                    continue
                 if now and expiry_deadline(job, details, expiry) <= now:
-                    expired.append((claim, Ending(0, EXPIRED)))
+                    unfit.append((claim, Ending(0, EXPIRED)))
                     continue
                 claim.adopt(details)
             claims.append(claim)
-        if expired:
-            self._settler.add(expired)
+        if unfit:
+            self._settler.add(unfit)
         return claims
 
     def _rest(self, now: int) -> None:

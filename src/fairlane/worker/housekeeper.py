@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from fairlane.engine import duplicates, expire, keys, leases, ledgers, leftovers, receipts, staging
+from fairlane.engine import duplicates, expire, keys, leases, ledgers, leftovers, receipts, recheck, staging
 from fairlane.engine.prune import prune
 from fairlane.engine.runtime import Runtime
 from fairlane.worker.keeper import LeaseKeeper
@@ -62,6 +62,7 @@ def cleaning_chores(runtime: Runtime) -> list[_Chore]:
     every = min(60, max(1, min(retention.seconds_by_state().values(), default=60) / 2))
     return [
         _Chore(30, lambda: ledgers.drop_idle(store)),
+        _Chore(3, lambda: recheck.run(store)),
         _Chore(600, lambda: receipts.drop_old(store)),
         _Chore(600, lambda: receipts.drop_old(store, keys.STATS)),
         _Chore(every, lambda: leftovers.clear_graphs(store, retention)),
