@@ -1,0 +1,1 @@
+"""The checks, by the promises that they hold a run to."""
