@@ -96,6 +96,9 @@ class Proxy:
             for seat in seats:
                 self._routes[seat].faults.remove((how, seconds))
 
+    def has_silenced(self, seat):
+        return any(end.silent for end in list(self._routes[seat].ends))
+
     def close(self):
         self._run(self._shut())
         self._loop.call_soon_threadsafe(self._loop.stop)

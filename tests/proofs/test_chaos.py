@@ -1,0 +1,48 @@
+"""A short chaos run on each store, and runs on broken engines, which the checker must catch."""
+
+import pytest
+
+from chaos.plan import Plan
+from chaos.run import run
+
+pytestmark = pytest.mark.timeout(300)
+
+
+def test_no_promise_is_broken_by_any_kind_of_fault(store_kind, tmp_path):
+    report = run(Plan(store_kind, jobs=6000, faults=16, lease=2), tmp_path)
+    assert not report.violations, str(report)
+    assert report.figures["Jobs acknowledged"] >= 6000
+
+
+@pytest.fixture
+def caught(monkeypatch, tmp_path):
+    """The checks that fail on an engine with these flaws."""
+
+    def caught(flaws, kinds, faults):
+        monkeypatch.setenv("BROKEN", flaws)
+        plan = Plan(jobs=500 * faults, faults=faults, lease=2, app="tests.proofs.broken_app", kinds=kinds)
+        print(report := run(plan, tmp_path))
+        return set(report.violations)
+
+    return caught
+
+
+def test_the_checker_catches_broken_limits_keys_and_ticks(caught):
+    flaws = "slot_freed_twice rate_forgets_starts order_ignored"
+    flaws += " key_apart_from_its_job tick_apart_from_its_advance"
+    assert caught(flaws, ("term executor",), 8) >= {"concurrency", "rate", "order", "keys", "ticks"}
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("flaw", "kind", "check"),
+    [
+        ("no_fencing", "stop supervisor", "one_outcome"),
+        ("enqueue_ignores_outages", "lock store", "nothing_lost"),
+        ("outcomes_dropped", "term executor", "repeats"),
+        ("reservation_never_released", "term executor", "leaks"),
+        ("leases_ended_late", "term executor", "resumption"),
+    ],
+)
+def test_the_checker_catches_a_broken_engine(caught, flaw, kind, check):
+    assert check in caught(flaw, (kind,), 12)
