@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -14,6 +15,7 @@ from fairlane.model.time import SECOND
 from fairlane.store import Store
 
 _KEPT = 86_400 * SECOND
+_thread = threading.local()
 
 
 class Committer:
@@ -41,6 +43,14 @@ class Committer:
                 if not self._keep_trying(error):
                     raise
                 time.sleep(0.25)
+
+
+def committer_of_thread(store: Store) -> Committer:
+    """For a caller with none of its own. It is kept, so that its calls share one receipt."""
+    if getattr(_thread, "store", None) is not store:
+        _thread.store, _thread.committer = store, Committer(store, lambda outage: False)
+    committer: Committer = _thread.committer
+    return committer
 
 
 def drop_old(store: Store, kind: str = keys.RECEIPT) -> Iterator[None]:

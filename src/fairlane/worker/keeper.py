@@ -57,6 +57,11 @@ class LeaseKeeper:
         fresh = time.monotonic() - self._renewed < _SAFE_SHARE * self._seconds and not self._doubted.is_set()
         return self.lease if fresh else None
 
+    def safe_until(self, lease: str) -> float:
+        """Until when the lease cannot be ended, by `time.monotonic()`."""
+        until = self._renewed + _SAFE_SHARE * self._seconds  # read first, as it may be the next lease's
+        return until if lease == self.lease else 0
+
     def may_judge_others(self, clock: Clock) -> bool:
         """Only after a whole lease period in touch with the store, and with no jump of its clock.
 
