@@ -108,6 +108,16 @@ def test_numbers_are_read_as_people_type_them(shop, client):
 
 
 @on_sqlite
+def test_among_many_groups_the_busiest_come_first_and_any_key_can_be_found(shop, client):
+    shop.summarise.using(group="zebra").enqueue()
+    shop.app.run(burst=True)
+    shop.app.enqueue_many(shop.add.using(group=f"g{n:02}").bind(n) for n in range(60))
+    assert re.findall(r'data-row="([^"]*)"', client.get("/groups").text)[:2] == ["zebra", "g00"]
+    assert "<strong>600</strong> of 1,000" in client.get("/limits/show?name=llm&key=zebra").text
+    assert "<strong>0</strong> of 1,000" in client.get("/limits/show?name=llm&key=new").text
+
+
+@on_sqlite
 def test_find_takes_an_id_as_it_is_pasted(shop, client):
     job, flow = shop.echo.enqueue(), shop.app.enqueue_workflow(shop.echo.bind())
     for text in (f' "{job.id.upper()}",\n', job.id.replace("-", "")):
