@@ -8,7 +8,9 @@ A comment on the line before a block changes what is done with it:
 
     <!-- file: shop/tasks.py -->   It goes into that file instead, after any earlier block of that name.
                                    The file exists from the start, and is imported at the end.
+                                   One named `test_*.py` is then run by pytest.
     <!-- compile only -->          Its syntax is checked, and it is not run. Use this rarely.
+    <!-- worker: shop.py -->       Before a shell block: a worker of that app runs beside `example.py`.
 
 An executor process imports the modules that define tasks, and these may not enqueue as they are imported.
 So a task that needs a process (`processes=1`, `isolate`, a sync `timeout`) belongs in a named file.
@@ -19,11 +21,19 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
+from contextlib import ExitStack
 from pathlib import Path
 from textwrap import dedent
 from urllib.parse import unquote
 
 import pytest
+
+import fairlane
+from fairlane.app import TaskOptions
+from fairlane.model.call import Using
+from fairlane.schedules import ScheduleOptions
+from fairlane.worker.options import WorkerArguments
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -64,9 +74,19 @@ def run_examples(text, folder):
         (folder / name).write_text(source, "utf-8")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("FAIRLANE_")}
     environment["FAIRLANE_URL"] = f"sqlite:///{folder}/jobs.db"
-    return subprocess.run(
-        [sys.executable, SCRIPT], cwd=folder, env=environment, capture_output=True, text=True, timeout=90
-    )
+    there = {"cwd": folder, "env": environment, "text": True}
+
+    def python(*arguments):
+        return subprocess.run([sys.executable, *arguments], capture_output=True, timeout=90, **there)
+
+    with ExitStack() as workers:
+        for app in re.findall(r"<!-- *worker: *(\S+) *-->", text):
+            command = [sys.executable, "-m", "fairlane", "worker", app]
+            workers.callback(workers.enter_context(subprocess.Popen(command, **there)).terminate)
+        ran = python(SCRIPT)
+    tests = [name for name in files if Path(name).name.startswith("test_")]
+    plugin = ["-p", "no:fairlane", "-p", "fairlane.testing.plugin"]  # this checkout's, installed or not
+    return python("-m", "pytest", *plugin, *tests) if tests and ran.returncode == 0 else ran
 
 
 def prose_of(page):
@@ -105,6 +125,44 @@ def test_a_pages_examples_run(page, tmp_path):
 @pytest.mark.parametrize("page", sorted({*PAGES, *ROOT.glob("*.md")}), ids=name_of)
 def test_a_pages_relative_links_resolve(page):
     assert broken_links(page) == []
+
+
+def test_the_readmes_table_lists_every_page():
+    listed = re.findall(r"^\| \[[^]]+\]\((docs/[^)#]+)\)", prose_of(ROOT / "README.md"), re.MULTILINE)
+    assert sorted(listed) == sorted(map(name_of, PAGES[1:]))
+
+
+def words_in_code(page):
+    return set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", prose_of(ROOT / "docs" / page)))))
+
+
+def test_the_reference_names_every_export_and_option():
+    options = [TaskOptions, Using, ScheduleOptions, WorkerArguments]
+    names = {*fairlane.__all__, *fairlane.testing.__all__, *fairlane.web.__all__}
+    names |= {name for each in options for name in each.__annotations__}
+    assert names - words_in_code("reference.md") == set()
+
+
+def test_the_reference_names_every_member_of_the_handles():
+    app = fairlane.App()
+    parts = [part for name, part in vars(app).items() if not name.startswith("_")]
+    handles = [app, *parts, fairlane.Task, fairlane.Job, fairlane.JobContext, fairlane.Workflow]
+    members = {name for handle in handles for name in dir(handle) if not name.startswith("_")}
+    twins = {f"a{name}" for name in members}
+    assert members - twins - words_in_code("reference.md") == set()
+
+
+def test_the_architecture_maps_every_layer():
+    [contract] = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    source = prose_of(ROOT / "docs/architecture.md").partition("## The source")[2].partition("\n## ")[0]
+    rows = [re.findall(r"`(\w+)", paths) for paths in re.findall(r"^\| (`[^|]+)\|", source, re.MULTILINE)]
+    assert [" | ".join(row) for row in rows] == contract["layers"]
+
+
+def test_a_pages_test_file_is_run_by_pytest(tmp_path):
+    ran = run_examples("<!-- file: test_it.py -->\n```python\ndef test_it():\n    assert 0\n```\n", tmp_path)
+    assert ran.returncode == 1
+    assert "1 failed" in ran.stdout
 
 
 def test_a_failing_example_is_reported_at_its_line_in_the_page(tmp_path):
