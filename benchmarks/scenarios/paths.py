@@ -136,7 +136,8 @@ def change_in_bulk(system: ModuleType, count: int) -> Figures:
             pass
         return count - app.jobs.counts()["cancelled"]
 
-    threading.Thread(target=trickle, daemon=True).start()
+    system.job.enqueue(0, b"").result(producing.START_SECONDS)
+    (trickler := threading.Thread(target=trickle, daemon=True)).start()
     cancel, figures = lambda: app.jobs.cancel(queue="idle"), {}
     steps = (
         ("cancel", cancel),
@@ -150,5 +151,8 @@ def change_in_bulk(system: ModuleType, count: int) -> Figures:
             raise RuntimeError(f"{verb} changed {changed} of {count} jobs")
         figures[verb] = count / (time.monotonic() - began)
     done.set()
-    waits = [stamps.times[number] - at for number, at in enumerate(sent[:-5], 1)]
+    trickler.join()
+    if not stamps.wait(len(sent) + 1, producing.START_SECONDS):
+        raise TimeoutError("A job of the other queue never started")
+    waits = [stamps.times[number] - at for number, at in enumerate(sent, 1)]
     return figures | {"p50": statistics.median(waits) * 1000}
