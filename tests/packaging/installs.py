@@ -34,7 +34,7 @@ def git_url(tmp_path):
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
     for arguments in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message", "Install"]):
         subprocess.run([*git, *arguments], cwd=repository, check=True)
-    return f"git+{repository.as_uri()}"
+    return f"git+file://localhost{repository}"  # older pips want a host after "name @"
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_an_install_works_with_no_extra_and_has_the_dashboard_with_one(
     source, request, tmp_path, monkeypatch
 ):
     url, programs, home = request.getfixturevalue(source), tmp_path / "venv" / "bin", tmp_path / "home"
-    for name in [name for name in os.environ if name.startswith(("FAIRLANE_", "PYTHONPATH"))]:
+    for name in [name for name in os.environ if name.startswith(("FAIRLANE_", "PYTHON"))]:
         monkeypatch.delenv(name)
     home.mkdir()
     (home / "shop.py").write_text(SHOP)
