@@ -211,7 +211,8 @@ class Dispatcher:
 
     def _place(self, turns: list[Turn], claims: Mapping[Line, list[Claim]]) -> None:
         remaining = {line: iter(each) for line, each in claims.items()}
-        self._pool.place([claim for line, jobs in turns for claim in islice(remaining.get(line, ()), jobs)])
+        in_turn = [claim for line, jobs in turns for claim in islice(remaining.get(line, ()), jobs)]
+        self._pool.place(in_turn, self._keeper.safe_until(self._lease))
 
     def _claim(self, batch: Batch, jobs: Iterable[StoredJob], now: int) -> list[Claim]:
         """Jobs that are corrupt, or have expired by `now`, are settled instead."""

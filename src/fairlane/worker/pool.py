@@ -50,8 +50,8 @@ class Pool:
         self.changed = threading.Condition(self.lock)
         self.roster = Roster(options, self._spawn, has_source=setup is not None)
         self._seats = self.roster.seats
-        self._unplaced: deque[tuple[Claim, float]] = deque()
-        """Jobs that must run alone and wait for a slot, each with the time at which it goes back."""
+        self._unplaced: deque[tuple[Claim, float, float]] = deque()
+        """Jobs that must run alone and wait for a slot, with when each goes back and its lease is unsafe."""
         tickets = len(self._seats) * (options.threads + options.coroutines + 2 * MOST_AHEAD)
         self.board = Board(tickets)
         self._tickets = list(range(tickets))
@@ -97,7 +97,7 @@ class Pool:
                 for claim in each.claims.values()
                 if not claim.abandoned
             ]
-            return held + [claim for claim, _ in self._unplaced]
+            return held + [claim for claim, *_ in self._unplaced]
 
     def running(self) -> list[Claim]:
         """The jobs here that have begun and not ended."""
@@ -128,16 +128,19 @@ class Pool:
             room.free, room.jobs = min(room.free, len(self._tickets)), min(room.jobs, len(self._tickets))
         return room
 
-    def place(self, claims: Sequence[Claim]) -> None:
-        """Hand out newly taken jobs, to be started in this order."""
-        start_by = time.monotonic() + PATIENCE
+    def place(self, claims: Sequence[Claim], safe_until: float) -> None:
+        """Hand out newly taken jobs, to be started in this order, and while their lease is safe.
+
+        After a stall or a slow reply, they may already have passed to another worker.
+        """
+        start_by = min(time.monotonic() + PATIENCE, safe_until)
         with self.lock:
             slow: list[Claim] = []
             quick: tuple[list[Claim], ...] = [], []
             for claim in claims:
                 batch = claim.batch
                 if claim.alone and self.roster.can_isolate(batch.task.name):
-                    self._unplaced.append((claim, start_by))
+                    self._unplaced.append((claim, start_by, safe_until))
                 else:
                     (slow if batch.load == HORIZON else quick[batch.kind]).append(claim)
             # Slow jobs and those that run alone go first: they were promised the free slots.
@@ -198,8 +201,9 @@ class Pool:
             seat = max(self._seats, key=lambda seat: seat.free(THREAD))
             if seat.free(THREAD) <= 0 or not (handle := self.roster.lend_solo(seat)):
                 return
-            # It may still be starting up, and nothing else waits in it, so the job is given no deadline.
-            handle.link.send(Start(self._assign(handle, [self._unplaced.popleft()[0]]), float("inf"), 1, 1))
+            # It may still be starting up, and nothing else waits in it, so the job is given longer.
+            claim, _, safe_until = self._unplaced.popleft()
+            handle.link.send(Start(self._assign(handle, [claim]), safe_until, 1, 1))
 
     def _assign(self, handle: Handle, claims: list[Claim]) -> list[Assignment]:
         if len(claims) > len(self._tickets):
