@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
-from soak import mixed, snapshot
+from soak import mixed, pooler, snapshot
 
 STORES = ("sqlite", "postgres", "redis")
 
@@ -27,10 +27,13 @@ def main() -> int:
     held = runs.add_parser("snapshot", help="PostgreSQL under load, while another session holds a snapshot")
     held.add_argument("--minutes", type=positive, default=5)
     held.add_argument("--rate", type=positive, default=5000, help="jobs a second")
+    runs.add_parser("pooler", help="latency behind PgBouncer; run scripts/deployments.sh first")
     options = parser.parse_args()
 
     if options.run == "snapshot":
         reports = [snapshot.run(options.minutes, int(options.rate))]
+    elif options.run == "pooler":
+        reports = [pooler.run()]
     else:
         stores = options.store or STORES
         with ProcessPoolExecutor(len(stores), get_context("spawn"), max_tasks_per_child=1) as processes:

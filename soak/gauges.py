@@ -89,10 +89,10 @@ def running(store: str, folder: Path):
 
 
 @contextmanager
-def fleet_on(gauge, folder: Path):
+def fleet_on(url: str, folder: Path):
     """The workers' logs are printed only if the run breaks off."""
     with ExitStack() as stack:
-        yield stack.enter_context(open_fleet("tests.deployments.mix", gauge.url, "default", folder / "fleet"))
+        yield stack.enter_context(open_fleet("tests.deployments.mix", url, "default", folder / "fleet"))
         with redirect_stdout(None):
             stack.close()
 

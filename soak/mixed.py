@@ -23,7 +23,7 @@ def run(store: str, minutes: float, rounds_a_second: float) -> Report:
     with (
         tempfile.TemporaryDirectory(prefix="fairlane-soak-") as name,
         gauges.running(store, Path(name)) as gauge,
-        gauges.fleet_on(gauge, Path(name)) as fleet,
+        gauges.fleet_on(gauge.url, Path(name)) as fleet,
     ):
         report = Report(f"{gauge.title}, {minutes:g} minutes")
         workers = [fleet.start(lease=30, MIX_RETENTION=str(RETENTION)) for _ in range(_WORKERS)]

@@ -22,7 +22,7 @@ def run(minutes: float, rate: int) -> Report:
     with (
         tempfile.TemporaryDirectory(prefix="fairlane-soak-") as name,
         gauges.running("postgres", Path(name)) as gauge,
-        gauges.fleet_on(gauge, Path(name)) as fleet,
+        gauges.fleet_on(gauge.url, Path(name)) as fleet,
         ThreadPoolExecutor() as threads,
     ):
         worker, done = fleet.start(lease=30), threading.Event()

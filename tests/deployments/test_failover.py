@@ -1,5 +1,6 @@
 """Redis Cluster and Sentinel, with a worker running while the primary changes."""
 
+import signal
 from contextlib import closing
 
 import pytest
@@ -49,6 +50,21 @@ def test_a_cluster_outlives_a_flushed_script_cache_and_the_death_of_the_one_node
     run_through(fleet, cluster.primary, crash)
     assert is_primary(cluster.replica)
     assert fleet.app.stats.activity().tasks["double"].succeeded
+
+
+def test_clients_get_past_a_primary_that_has_gone_silent(cluster, namespace):
+    with closing(App(cluster.url(cluster.primary) + "?timeout=2", namespace=namespace)) as app:
+        job = app.enqueue("double", [1])
+        wait_for_replica(cluster.primary)
+        cluster.primary._process.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(StoreUnavailable):
+                job.info()
+            until(lambda: is_primary(cluster.replica))
+            until(lambda: "cluster_state:ok" in ask(cluster.replica, "CLUSTER", "INFO"))
+            assert job.info().state == "ready"
+        finally:
+            cluster.primary._process.send_signal(signal.SIGCONT)
 
 
 def test_a_planned_failover_and_a_move_to_another_shard_lose_nothing(cluster, deploy, namespace):

@@ -7,8 +7,9 @@ import psycopg
 import pytest
 
 from fairlane import App, StoreError
-from fairlane.store import hints
+from fairlane.store import Store, hints
 from fairlane.store.postgres.hearing import Polls
+from fairlane.store.url import StoreUrl
 from tests.deployments.programs import PgBouncer, certificate, postgres_18, running
 from tests.servers import HOST
 from tests.waiting import until
@@ -64,6 +65,18 @@ def test_news_of_jobs_arrives_through_a_pooler(postgres_server, namespace, mode)
         assert bouncer.log.read_text().count("when not linked") <= 1
 
 
+def test_a_direct_listener_hears_a_producer_behind_pgbouncer(postgres_server, bouncer, namespace):
+    heard = []
+    with (
+        closing(Store(StoreUrl.parse(postgres_server.url), namespace)) as direct,
+        closing(direct.listen([hints.LANES], lambda _, lanes: heard.extend(lanes))),
+        closing(App(bouncer.url, namespace=namespace)) as app,
+    ):
+        until(lambda: heard)
+        app.enqueue("double", [1])
+        until(lambda: "/t=double/" in heard[-1])
+
+
 def test_polls_tell_only_of_what_has_changed():
     heads = [("/a/", 1), ("/b/", 2)]
     polls = Polls([hints.LANES], lambda *_: heads)
@@ -71,6 +84,7 @@ def test_polls_tell_only_of_what_has_changed():
     assert polls.receive(1) is None
     heads[1] = ("/b/", 3)
     assert until(lambda: polls.receive(1)) == (hints.LANES, "3 /b/")
+    assert Polls([hints.FINISHED], None).receive(1) == (hints.FINISHED, "0 *")
 
 
 def test_every_feature_works_on_postgres_18_over_tls_for_a_role_with_only_its_schema(

@@ -106,6 +106,8 @@ class Server:
         }
         self._settings = defaults | given | {"client_encoding": "utf8"}
         self._timeout = url.timeout
+        self.deaf_until = 0.0
+        """Until when LISTEN is taken to hear nothing here, by `time.monotonic()`."""
         self._pool = Pool(self.connect, Connection.close, url.timeout)
 
     def connect(self) -> Connection:

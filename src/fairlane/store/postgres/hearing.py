@@ -15,6 +15,8 @@ from fairlane.store.postgres.connections import Connection, Server
 Scan = Callable[[int, str, int], list[Head]]
 
 _PROBE_PATIENCE = 0.25
+_PROBE_EVERY = 600.0
+"""PgBouncer logs a warning for each probe that nobody hears."""
 _POLL_EVERY = 0.1
 _DUTY = 0.05
 """The most of its time that a process spends on polling."""
@@ -23,9 +25,12 @@ _STATES = {hints.LANES: READY, hints.DUE: SCHEDULED}
 
 
 def subscribe(server: Server, channel: str, topics: Sequence[str], scan: Scan) -> Subscription:
+    if time.monotonic() < server.deaf_until:
+        return Polls(topics, scan)
     with ExitStack() as unless_kept:
         connection = unless_kept.enter_context(closing(server.connect()))
         if connection.is_pooled() and not _hears(server, connection, f"{channel}probe"):
+            server.deaf_until = time.monotonic() + _PROBE_EVERY
             return Polls(topics, scan)
         connection.run_script("UNLISTEN *;" + "".join(f"LISTEN {channel}{topic};" for topic in topics))
         unless_kept.pop_all()
@@ -78,5 +83,6 @@ class Polls:
             self._heads[topic] = heads = set(self._scan(_STATES[topic], "", _LANES_POLLED))
             if changed := dict(heads - known):
                 self._news += [(topic, message) for message in hints.messages(changed)]
-        if hints.FINISHED in self._topics:
+        # Those who wait for results share one read. Each who follows a stream would make one of their own.
+        if list(self._topics) == [hints.FINISHED]:
             self._news.append((hints.FINISHED, hints.messages({hints.EVERYTHING: 0})[0]))

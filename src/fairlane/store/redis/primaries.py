@@ -11,10 +11,13 @@ from redis.crc import key_slot
 
 Address = tuple[str, int]
 
+_MOST_LEARNT = 8
+
 
 class _Primary(ABC):
     def __init__(self, nodes: list[Address], connect: Callable[[Address], Any], name: str) -> None:
-        self._nodes, self._connect, self._name = nodes, connect, name
+        self._nodes = self._given = nodes
+        self._connect, self._name = connect, name
 
     def find(self) -> Address:
         """By the first node that knows. One that fails is asked last from then on."""
@@ -36,15 +39,17 @@ class ClusterPrimary(_Primary):
     """Its name is a key."""
 
     def _ask(self, client: Any, node: Address) -> Address:
-        slot = key_slot(self._name.encode())
+        slot, own, others = key_slot(self._name.encode()), list[Address](), list[Address]()
         for first, last, *servers in client.execute_command("CLUSTER", "SLOTS"):
-            if first <= slot <= last:
-                # A node with no known address is at the one by which it was reached.
-                shard = [(host.decode() if host else node[0], port) for host, port, *_ in servers]
-                # The URL may name only the node that is about to fail.
-                self._nodes = list(dict.fromkeys([*self._nodes, *shard]))
-                return shard[0]
-        raise exceptions.ConnectionError(f"no node of the cluster serves slot {slot}")
+            # A node with no known address is at the one by which it was reached.
+            shard = [(host.decode() if host else node[0], port) for host, port, *_ in servers]
+            (own if first <= slot <= last else others).extend(shard)
+        if not own:
+            raise exceptions.ConnectionError(f"no node of the cluster serves slot {slot}")
+        # The URL may name only the node that is about to fail.
+        learnt = list(dict.fromkeys([node, *own, *others]))[:_MOST_LEARNT]
+        self._nodes = list(dict.fromkeys([*learnt, *self._given]))
+        return own[0]
 
 
 class SentinelPrimary(_Primary):
