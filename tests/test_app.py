@@ -1,13 +1,16 @@
 """The app's settings, and what it says when its store cannot be used."""
 
 import asyncio
+import re
 import socket
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+import fairlane
 from fairlane import App, InvalidOption, JobNotFound, MissingExtra, StoreError, StoreUnavailable
 
 
@@ -91,8 +94,23 @@ def test_a_missing_extra_says_what_to_install(monkeypatch, port, scheme, extra, 
     for name in [name for name in sys.modules if name.startswith(f"fairlane.store.{extra}")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(MissingExtra, match=rf'pip install "fairlane\[{extra}\]"'):
+    with pytest.raises(MissingExtra, match=rf'pip install "\.\[{extra}\]"'):
         App(url_at(port, scheme)).enqueue("task")
+
+
+@pytest.mark.parametrize(
+    ("extra", "library", "use"),
+    [
+        ("otel", "opentelemetry", "import fairlane.contrib.otel"),
+        ("django", "django", "import fairlane.contrib.django"),
+        ("prometheus", "prometheus_client", "import fairlane.engine.metrics"),
+        ("reload", "watchfiles", "from fairlane.cli.reload import keep_reloading; keep_reloading(0)"),
+    ],
+)
+def test_the_other_extras_give_the_same_advice(extra, library, use):
+    script = f"import sys; sys.modules[{library!r}] = None; {use}"
+    error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert error.strip().endswith(f'In your clone of Fairlane, run: pip install ".[{extra}]"')
 
 
 @pytest.mark.parametrize("scheme", ["postgresql", "redis"])
@@ -145,3 +163,9 @@ def test_a_job_with_its_own_timeout_runs_in_a_thread_if_no_other_process_can_loa
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=30)
     assert done.stdout == "hello\n"
     assert done.stderr.count("could not load the app") == 1
+
+
+def test_every_error_type_that_fairlane_records_is_a_public_class():
+    source = "".join(path.read_text() for path in Path(fairlane.__file__).parent.rglob("*.py"))
+    recorded = set(re.findall(r'\bFailure\(\s*"(\w+)"', source))
+    assert {"JobTimeout", "CostTooHigh", "CorruptJob"} <= recorded <= set(fairlane.__all__)

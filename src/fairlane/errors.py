@@ -31,7 +31,14 @@ class PayloadTooLarge(FairlaneError, ValueError):
 
 
 class MissingExtra(FairlaneError, ImportError):
-    """A store whose client library is not installed."""
+    """A feature whose libraries are not installed."""
+
+    @staticmethod
+    def of(feature: str, extra: str, error: ImportError) -> MissingExtra:
+        return MissingExtra(
+            f'{feature} needs the "{extra}" extra ({error}). '
+            f'In your clone of Fairlane, run: pip install ".[{extra}]"'
+        )
 
 
 class UnknownTask(FairlaneError, LookupError):
@@ -150,6 +157,22 @@ class JobTimeout(FairlaneError, TimeoutError):
 
 class WorkerLost(FairlaneError):
     """Recorded for a run whose process died."""
+
+
+class BudgetExceeded(FairlaneError):
+    """Recorded for a job that did not fit a budget whose `on_breach` is "fail"."""
+
+
+class CostTooHigh(FairlaneError):
+    """Recorded for a job whose cost could never fit one of its limits."""
+
+
+class ImpossibleJoin(FairlaneError):
+    """Recorded for a workflow in which too few members of a `first(...)` can still succeed."""
+
+
+class CorruptJob(FairlaneError):
+    """Recorded for a job whose stored data cannot be read."""
 
 
 class NotInJob(FairlaneError, RuntimeError):

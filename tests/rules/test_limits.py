@@ -113,3 +113,13 @@ def test_a_ledger_is_kept_for_as_long_as_it_could_deny_a_job():
     assert kept_until(Ledger(used=tokens(1), period_end=T + HOUR), T) == T + HOUR
     assert kept_until(Ledger(used=tokens(1)), T) is None
     assert T < kept_until(Ledger(holds={"a": Hold(1)}), T) < NEVER
+
+
+@pytest.mark.parametrize(
+    ("rate", "window", "words"), [(2, 1, "2 starts a second."), (1, 60, "1 start in 60 seconds.")]
+)
+def test_a_rate_is_put_in_plain_words(rate, window, words):
+    bank = book(Quota("bank", rate=rate, window=window))
+    for _ in range(rate):
+        bank.admit("a", {})
+    assert bank.check({}).detail.endswith(words)

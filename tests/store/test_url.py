@@ -36,6 +36,8 @@ def test_an_option_may_hold_an_at_sign(address):
     [
         "postgresql://ann:hunter2@127.0.0.1/db",
         "postgresql://127.0.0.1/db?password=hunter2",
+        "postgresql://ann@corp:hunter2@127.0.0.1/db",
+        "redis://ann@corp:hunter2@127.0.0.1:6379",
         "redis://:hunter2@127.0.0.1",
         "redis://ann:hunter2@hunter2@127.0.0.1",
         "redis+sentinel://127.0.0.1/main?sentinel_password=hunter2",
@@ -45,6 +47,13 @@ def test_a_url_is_shown_without_its_password(url):
     parsed = StoreUrl.parse(url)
     assert "127.0.0.1" in str(parsed)
     assert "hunter2" not in f"{parsed} {parsed!r}"
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://ann@127.0.0.1:5432/db", "redis://ann@[::1]:6379/0", "redis://127.0.0.1:6379"]
+)
+def test_a_url_that_has_no_password_is_shown_whole(url):
+    assert str(StoreUrl.parse(url)) == url
 
 
 @pytest.mark.parametrize(

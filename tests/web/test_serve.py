@@ -84,7 +84,8 @@ def test_a_port_that_is_taken_is_a_clear_error():
 def test_a_missing_library_says_what_to_install(library):
     script = f"import sys, fairlane; sys.modules[{library!r}] = None; fairlane.web"
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert error.strip().endswith('which is not installed. Run: pip install "fairlane[web]"')
+    assert library in error.splitlines()[-1]
+    assert error.strip().endswith('pip install ".[web]"')
 
 
 def test_the_wheel_holds_the_templates_and_static_files():

@@ -2,6 +2,8 @@
 
 import asyncio
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -157,3 +159,15 @@ def test_reload_follows_edits_and_outlives_a_broken_one(fleet):
     worker.signal(signal.SIGTERM)
     assert worker.wait() == 0
     until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
+
+
+def test_a_reloaded_worker_can_be_interrupted_from_its_start_although_the_shell_ignores_sigint():
+    child = "import signal; print(signal.getsignal(signal.SIGINT) is signal.SIG_IGN)"
+    script = (
+        "import signal, subprocess, sys, watchfiles\n"
+        "from fairlane.cli.reload import keep_reloading\n"
+        "signal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+        f"watchfiles.run_process = lambda *_, **__: subprocess.run([sys.executable, '-c', {child!r}])\n"
+        "keep_reloading(0)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

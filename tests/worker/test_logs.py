@@ -36,6 +36,12 @@ def test_a_failure_is_logged_with_its_job_and_only_the_last_with_a_traceback(fle
 
 
 @pytest.mark.parametrize("store_kind", ["sqlite"])
+def test_a_poison_job_is_logged_with_its_runs_and_not_as_a_first_attempt(fleet):
+    job = fleet.tasks.misbehave.enqueue("os._exit")
+    assert re.search(rf"{job.id} failed for good: WorkerLost: .* lost \d times", log_of_a_burst(fleet))
+
+
+@pytest.mark.parametrize("store_kind", ["sqlite"])
 def test_users_text_cannot_forge_a_line_or_steer_a_terminal(fleet):
     forgery = "".join(f"{end}2030-01-01 00:00:00 INFO    Forged\x1b[2J" for end in "\n\r\x85\u2028")
     fleet.tasks.complain.using(group=forgery).enqueue(forgery)

@@ -1,5 +1,7 @@
 """Timeouts and cancellation really stop a job."""
 
+import signal
+
 import pytest
 
 from fairlane import JobFailed
@@ -54,6 +56,23 @@ def test_cancelling_an_isolate_job_kills_it_and_its_children_and_frees_its_slot(
     assert fleet.tasks.echo.enqueue(1).result(PATIENCE) == 1
     assert job.info().state == "cancelled"
     assert len(fleet.events("start")) == 1
+
+
+def test_a_cancelled_job_that_returns_all_the_same_is_not_counted_as_a_success(fleet):
+    worker = fleet.start()
+    heedless = fleet.tasks.hold.enqueue("gate")
+    heedful = fleet.tasks.watch_for_cancellation.enqueue()
+    for job in (heedless, heedful):
+        fleet.wait_for("start", job)
+    heedless.cancel()
+    heedful.cancel()
+    # Once the later cancellation is counted, the worker has heard of both.
+    until(lambda: b'outcome="cancelled"' in fleet.app.stats.prometheus())
+    fleet.open("gate")
+    worker.signal(signal.SIGTERM)
+    assert worker.wait() == 0
+    total = fleet.app.stats.activity().total
+    assert (total.started, total.succeeded) == (2, 0)
 
 
 def test_a_plain_sync_job_sees_that_it_was_cancelled_and_its_executor_is_kept(fleet):

@@ -22,7 +22,7 @@ from fairlane.model.ids import id_text
 try:
     from opentelemetry import context, propagate, trace
 except ImportError as error:
-    raise MissingExtra(f'Tracing needs the "otel" extra of Fairlane ({error}).') from error
+    raise MissingExtra.of("Tracing", "otel", error) from error
 
 
 def instrument(app: App, tracer_provider: trace.TracerProvider | None = None) -> None:

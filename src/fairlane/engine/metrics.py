@@ -20,7 +20,7 @@ try:
     from prometheus_client import generate_latest
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 except ImportError as error:
-    raise MissingExtra(f'Metrics need the "prometheus" extra of Fairlane ({error}).') from error
+    raise MissingExtra.of("Exporting metrics", "prometheus", error) from error
 
 MOST_QUEUES = 100
 _BLOCKED = (Reason.QUOTA, Reason.BUDGET, Reason.PAUSED, Reason.NO_WORKER)

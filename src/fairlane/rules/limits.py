@@ -224,7 +224,8 @@ class Book:
         taken = self.in_window + ahead.get(limit.unit or "", 0)
         if _fits(taken, amount, rate):
             return None
-        allowance = f"{rate:,} {limit.unit or 'starts'} in {limit.window:g} seconds"
+        span = "a second" if limit.window == 1 else f"in {limit.window:g} seconds"
+        allowance = f"{rate:,} {limit.unit or ('start' if rate == 1 else 'starts')} {span}"
         if amount > rate:
             return self._never_fits(amount, allowance)
         # If what is pending has to pass too, that takes at least a window from now.

@@ -86,10 +86,7 @@ class StoreUrl:
         try:
             module = import_module(f"fairlane.store.{extra}")
         except ImportError as error:
-            raise MissingExtra(
-                f'A {self.scheme}:// store needs the "{extra}" extra: '
-                f'pip install "fairlane[{extra}]" ({error}).'
-            ) from error
+            raise MissingExtra.of(f"A {self.scheme}:// store", extra, error) from error
         backend: Backend = module.open_backend(self, namespace)
         return backend
 
@@ -120,4 +117,5 @@ def _splits_a_password(location: str, query: str) -> bool:
 
 def _redact(url: str) -> str:
     url = re.sub(r"(?is)(password\s*=).*", r"\1***", url)
-    return re.sub(r"(?s)^((?:[\w+]*:?/+)?+[^:@]*):.*@", r"\1:***@", url)
+    # A user's name may hold an "@", as in ann@corp. A port's colon has none after it.
+    return re.sub(r"(?s)^((?:[\w+]*:?/+)?+[^:]*):.*@", r"\1:***@", url)

@@ -12,9 +12,7 @@ try:
     from fairlane.web import server, site
     from fairlane.web.access import ALREADY_AUTHENTICATED, Auth, Policy, check_auth, is_loopback
 except ModuleNotFoundError as error:
-    raise MissingExtra(
-        f'The dashboard needs {error.name}, which is not installed. Run: pip install "fairlane[web]"'
-    ) from error
+    raise MissingExtra.of("The dashboard", "web", error) from error
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp

@@ -67,6 +67,8 @@ class Claim(Struct, gc=False, eq=False):
     """Once it has been told to stop: when patience runs out."""
     timed_out: bool = False
     interrupted: bool = False
+    cancelled: bool = False
+    """The store will refuse its ending, whatever that is."""
     abandoned: bool = False
     """Its attempt was ended while it still ran, in a process that cannot be killed."""
 

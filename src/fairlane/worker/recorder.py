@@ -41,8 +41,11 @@ class Recorder:
         """`notable` has the jobs that did not simply succeed, as they now are."""
         outcomes = {job.id: _outcome(job) for job in notable if job.state != SUCCEEDED}
         stride, offset = -(-len(ended) // _MOST_TIMED), self._store.clock.from_monotonic()
+        returned = [claim.batch for claim, end in ended if end.kind == RETURNED and not claim.cancelled]
+        if len(returned) < len(ended):
+            outcomes |= {claim.job.id: "cancelled" for claim, _ in ended if claim.cancelled}
         with self._lock:
-            for batch, jobs in Counter([claim.batch for claim, end in ended if end.kind == RETURNED]).items():
+            for batch, jobs in Counter(returned).items():
                 self._count((batch.lane.queue, batch.lane.task), "succeeded", jobs)
             for claim, ending in ended if outcomes else ():
                 if ending.started and (outcome := outcomes.get(claim.job.id)):

@@ -144,7 +144,9 @@ def log_ending(job: StoredJob, now: int) -> None:
     error = one_line(str(run.error))
     if job.state == FAILED:
         traceback = indented(run.error.traceback) if run.error else ""
-        log.error("Job %s failed for good on attempt %d: %s%s", Label(job), run.attempt, error, traceback)
+        # Lost runs use no attempts, so the number would mislead. Their error says how many there were.
+        when = "" if run.outcome == "lost" else f" on attempt {run.attempt}"
+        log.error("Job %s failed for good%s: %s%s", Label(job), when, error, traceback)
     elif run.outcome == "failed":
         wait = max(0, job.at - now) / SECOND
         log.warning(

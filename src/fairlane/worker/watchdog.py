@@ -47,6 +47,7 @@ class Watchdog:
             for handle in list(self._pool.roster.handles()):
                 for ticket, claim in list(handle.claims.items()):
                     if claim.job.id in job_ids and claim.stop_by is None:
+                        claim.cancelled = True
                         self._stop(handle, ticket, claim, _patience(handle, claim))
 
     def step(self) -> None:

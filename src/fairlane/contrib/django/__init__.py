@@ -6,7 +6,7 @@ from fairlane.errors import MissingExtra
 try:
     from fairlane.contrib.django.hosting import DjangoRuntime
 except ModuleNotFoundError as error:
-    raise MissingExtra(f'fairlane.contrib.django needs the "django" extra of Fairlane ({error}).') from error
+    raise MissingExtra.of("fairlane.contrib.django", "django", error) from error
 
 __all__ = ["app"]
 
