@@ -21,6 +21,11 @@ class HostedRuntime(Runtime):
     target: str
     """The `module:attribute` of the app, which can be imported before the framework is set up."""
 
+    @property
+    def is_in_harness(self) -> bool:
+        """Only a harness gives an app a clock."""
+        return self.clock is not None
+
     @abstractmethod
     def set_up(self) -> None:
         """Start the framework if need be, and import the tasks."""

@@ -44,7 +44,9 @@ def harness(app: App, *, start: datetime | None = None) -> Iterator[Harness]:
     before = runtime.url, runtime._link, runtime.clock
     # With a factory, it leaves the thread's current loop alone, which an async test plugin may have set.
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-    with tempfile.TemporaryDirectory(prefix="fairlane-test-") as folder, closing(runner) as loop:
+    # A thread that the test left running may open the file again as it is being removed.
+    temporary = tempfile.TemporaryDirectory(prefix="fairlane-test-", ignore_cleanup_errors=True)
+    with temporary as folder, closing(runner) as loop:
         runtime.url = StoreUrl.parse(f"sqlite:///{folder}/test.db?synchronous=normal")
         runtime._link = None
         try:

@@ -23,19 +23,15 @@ def around_job(registry: Registry) -> AbstractContextManager[None] | AbstractAsy
 
 @contextmanager
 def _around_sync_job() -> Iterator[None]:
-    # A test that runs jobs inside its own transaction must keep that connection.
-    lent = {each.alias for each in connections.all(initialized_only=True) if each.in_atomic_block}
-    _close_stale(lent)
+    _close_stale()
     try:
         yield
     finally:
-        _close_stale(lent)
+        _close_stale()
 
 
-def _close_stale(lent: set[str]) -> None:
+def _close_stale() -> None:
     for connection in connections.all(initialized_only=True):
-        if connection.alias in lent:
-            continue
         connection.queries_log.clear()
         connection.close_if_unusable_or_obsolete()
         if connection.in_atomic_block:  # the job never left it, so the next could not connect again

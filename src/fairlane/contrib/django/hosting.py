@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
 
@@ -37,7 +38,7 @@ class DjangoRuntime(HostedRuntime):
     def __init__(self) -> None:
         blank = App()._runtime
         super().__init__(None, blank.namespace, blank.registry, blank.max_payload, blank.retention)
-        self.registry.middleware.append(lambda: connections.around_job(self.registry))
+        self.registry.middleware.append(self._around_job)
         self._database: str | None = None
         self._is_configured = self._is_set_up = False
 
@@ -94,6 +95,10 @@ class DjangoRuntime(HostedRuntime):
 
     def _resolve_url(self) -> StoreUrl:
         return self.store_url()
+
+    def _around_job(self) -> AbstractContextManager[None] | AbstractAsyncContextManager[None]:
+        # A harness's jobs borrow the test's connections, which may be in its transaction, or blocked.
+        return nullcontext() if self.is_in_harness else connections.around_job(self.registry)
 
     def enlist(self, draft: Draft[JobOptions]) -> list[Job[Any]] | None:
         return transactions.enlist(self, draft)
