@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs whatever tests/deployments needs and is missing: PgBouncer, OpenSSL and libfaketime from Debian,
-# and PostgreSQL 18 and Valkey from conda-forge, into .servers.
+# and PostgreSQL 18 and Valkey from conda-forge, into .servers in the checkout, or in the folder that is given.
 set -euo pipefail
 root=$(CDPATH="" cd "$(dirname "$0")/.." && pwd)
 source "$root/scripts/environment.sh"
@@ -22,7 +22,7 @@ if [ ${#missing[@]} != 0 ]; then
     "${apt[@]}" install --yes --no-install-recommends "${missing[@]}"
 fi
 
-servers=$root/.servers
+servers=${1:-$root}/.servers
 if [ ! -x "$servers/bin/postgres" ] || [ ! -x "$servers/bin/valkey-server" ]; then
     command -v micromamba >/dev/null ||
         fail "PostgreSQL 18 and Valkey come from conda-forge, and micromamba is not on PATH. Install micromamba" \

@@ -29,9 +29,11 @@ def postgres_18(**settings):
     with ExitStack() as stack:
         home = _CONDA
         if os.geteuid() == 0 and not all(folder.stat().st_mode & stat.S_IXOTH for folder in home.parents):
-            # It will run as "nobody", who cannot reach this checkout.
+            # It will run as "nobody", who cannot reach this checkout, and its programs cannot be moved.
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="fairlane-programs-"))
-            home = shutil.copytree(_CONDA, Path(folder), symlinks=True, dirs_exist_ok=True)
+            Path(folder).chmod(0o755)
+            subprocess.run([_CONDA.parent / "scripts/deployments.sh", folder], check=True)
+            home = Path(folder, _CONDA.name)
         with patch.dict(os.environ, PATH=str(home / "bin")):
             server = stack.enter_context(servers.postgres(**settings))
         yield server
