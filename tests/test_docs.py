@@ -31,6 +31,7 @@ import pytest
 
 import fairlane
 from fairlane.app import TaskOptions
+from fairlane.engine import keys
 from fairlane.model.call import Using
 from fairlane.schedules import ScheduleOptions
 from fairlane.worker.options import WorkerArguments
@@ -157,6 +158,11 @@ def test_the_architecture_maps_every_layer():
     source = prose_of(ROOT / "docs/architecture.md").partition("## The source")[2].partition("\n## ")[0]
     rows = [re.findall(r"`(\w+)", paths) for paths in re.findall(r"^\| (`[^|]+)\|", source, re.MULTILINE)]
     assert [" | ".join(row) for row in rows] == contract["layers"]
+
+
+def test_the_architecture_lists_every_kind_of_record_that_has_a_name():
+    kinds = {value for name, value in vars(keys).items() if re.fullmatch("[A-Z]+", name)}
+    assert kinds - {keys.TIMERS, keys.ORDER} - words_in_code("architecture.md") == set()
 
 
 def test_a_pages_test_file_is_run_by_pytest(tmp_path):
