@@ -1,5 +1,6 @@
 """Timeouts and cancellation really stop a job."""
 
+import re
 import signal
 
 import pytest
@@ -67,7 +68,7 @@ def test_a_cancelled_job_that_returns_all_the_same_is_not_counted_as_a_success(f
     heedless.cancel()
     heedful.cancel()
     # Once the later cancellation is counted, the worker has heard of both.
-    until(lambda: b'outcome="cancelled"' in fleet.app.stats.prometheus())
+    until(lambda: re.search(rb'outcome="cancelled".*} 1', fleet.app.stats.prometheus()))
     fleet.open("gate")
     worker.signal(signal.SIGTERM)
     assert worker.wait() == 0

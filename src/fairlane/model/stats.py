@@ -10,7 +10,16 @@ from typing import Any, Final
 
 from msgspec import Struct, field
 
-OUTCOMES: Final = ("succeeded", "retried", "failed", "snoozed", "suspended", "interrupted", "lost")
+OUTCOMES: Final = (
+    "succeeded",
+    "retried",
+    "failed",
+    "snoozed",
+    "suspended",
+    "cancelled",
+    "interrupted",
+    "lost",
+)
 """How a run can end. `retried` is a failure that will be tried again, and `failed` one that will not."""
 OTHER: Final = "(other)"
 """Stands for the queues and tasks that are past the most that are told apart."""

@@ -193,7 +193,7 @@ class Store:
         joiner, self.joiner = self.joiner, None
         if joiner:
             joiner.close()
-        self.announcer.flush()
+        self.announcer.close()
         self.backend.close()
 
     def _counts(self, groups: Iterable[str] | None) -> list[tuple[int, str, int]]:

@@ -66,6 +66,7 @@ class Announcer:
         self._pending: Hints = {}
         self._quiet_at = 0.0
         self._trailing = False
+        self._sending = threading.Lock()
 
     def announce(self, hints: Hints) -> None:
         with self._lock:
@@ -93,6 +94,11 @@ class Announcer:
         except Exception as error:
             log.debug("Dropped a hint: %s", error)
 
+    def close(self) -> None:
+        """Waits for a hint that is on its way, which would otherwise connect to a closed store again."""
+        with self._sending:
+            self.flush()
+
     def abandon(self) -> None:
         """In a forked child: what is pending is the parent's to send."""
         atexit.unregister(self.flush)
@@ -105,7 +111,8 @@ class Announcer:
                     self._trailing = False
                     atexit.unregister(self.flush)
                     return
-            self.flush()
+            with self._sending:
+                self.flush()
 
 
 def messages(items: Items) -> list[str]:
