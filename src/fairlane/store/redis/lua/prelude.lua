@@ -41,9 +41,8 @@ local function fetch(key, fields, first, last)
     return found
 end
 
--- A number in a command is formatted as a float first, so text is quicker.
 local function index_range(state, from, to, limit)
-    return redis.call('ZRANGEBYLEX', prefix .. 'index:' .. state, from, to, 'LIMIT', '0', limit)
+    return redis.call('ZRANGEBYLEX', prefix .. 'index:' .. state, from, to, 'LIMIT', 0, limit)
 end
 
 local function ids_of(entries)
@@ -57,7 +56,7 @@ end
 local totals = {}
 
 local function add_to(key, field, delta)
-    if redis.call('HINCRBY', key, field, delta == -1 and '-1' or delta) == 0 then
+    if redis.call('HINCRBY', key, field, delta) == 0 then
         redis.call('HDEL', key, field)
     end
 end

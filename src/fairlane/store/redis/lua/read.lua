@@ -9,7 +9,7 @@ end
 function read.scan(state, after, limit)
     local heads = {}
     for i = 1, tonumber(limit) do
-        heads[i] = index_range(state, '[' .. after .. '\1', '+', '1')[1]
+        heads[i] = index_range(state, '[' .. after .. '\1', '+', 1)[1]
         if not heads[i] then
             break
         end
@@ -54,10 +54,10 @@ end
 
 -- The fragments follow the named arguments. So as not to hold the server up, it may stop short.
 function read.search(state, after, limit)
-    local lanes, most = {}, tonumber(limit)
+    local lanes = {}
     for looked = 1, 20000 do
-        local head = index_range(state, '[' .. after .. '\1', '+', '1')[1]
-        if not head or #lanes == most then
+        local head = index_range(state, '[' .. after .. '\1', '+', 1)[1]
+        if not head or #lanes == tonumber(limit) then
             break
         end
         after = sub(head, 1, -26)
