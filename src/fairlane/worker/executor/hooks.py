@@ -25,39 +25,46 @@ def enter_all(hooks: Sequence[Hook], on_loop: OnLoop) -> ExitStack:
     with ExitStack() as stack:
         for manager in (hook() for hook in hooks):
             is_sync = isinstance(manager, AbstractContextManager)
-            stack.enter_context(manager if is_sync else _bridged(manager, on_loop))  # type: ignore[arg-type]
+            _enter(stack, manager if is_sync else _bridged(manager, on_loop))  # type: ignore[arg-type]
         return stack.pop_all()
 
 
 def wrapped(task: TaskSpec, middleware: Sequence[Hook], on_loop: OnLoop) -> TaskSpec:
-    """Middleware that swallows a job's exception does not make the job succeed."""
     function = task.function
 
     def run(*args: Any, **kwargs: Any) -> Any:
         with enter_all(middleware, on_loop):
-            try:
-                value = function(*args, **kwargs)
-                return asyncio.run(value) if type(value) is CoroutineType else value
-            except BaseException as error:
-                swallowed = error
-                raise
-        raise swallowed
+            value = function(*args, **kwargs)
+            return asyncio.run(value) if type(value) is CoroutineType else value
 
     async def arun(*args: Any, **kwargs: Any) -> Any:
         async with AsyncExitStack() as stack:
             for manager in (hook() for hook in middleware):
                 if isinstance(manager, AbstractContextManager):
-                    stack.enter_context(manager)
+                    _enter(stack, manager)
                 else:
-                    await stack.enter_async_context(manager)
-            try:
-                return await function(*args, **kwargs)
-            except BaseException as error:
-                swallowed = error
-                raise
-        raise swallowed
+                    await _aenter(stack, manager)
+            return await function(*args, **kwargs)
 
     return replace(task, function=arun if task.is_async else run) if middleware else task
+
+
+def _enter(stack: ExitStack | AsyncExitStack, manager: AbstractContextManager[Any]) -> None:
+    """A hook cannot swallow an exception, be it the job's or another hook's."""
+
+    def leave(*raised: Any) -> None:
+        manager.__exit__(*raised)
+
+    manager.__enter__()
+    stack.push(leave)
+
+
+async def _aenter(stack: AsyncExitStack, manager: AbstractAsyncContextManager[Any]) -> None:
+    async def leave(*raised: Any) -> None:
+        await manager.__aexit__(*raised)
+
+    await manager.__aenter__()
+    stack.push_async_exit(leave)
 
 
 @contextmanager
