@@ -3,14 +3,16 @@
 from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import NewType
 from uuid import UUID
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import BaseModel, SecretStr
+from typing_extensions import TypeAliasType
 
 from fairlane import App, Budget, Fail, InvalidArguments, InvalidOption, Quota, Retry, UnknownTask
-from fairlane.codec.secrets import MASK
+from fairlane.codec.secrets import MASK, holds_secret, shown
 from tests.waiting import until
 
 
@@ -82,6 +84,33 @@ def test_failures_are_grouped_by_error_and_retried_by_it(app, operator):
 class Login(BaseModel):
     user: str
     phrase: SecretStr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "smtp://ann@example.com:{}@host",
+        "redis://:{}@host/0",
+        "401 for url 'https://host/v1?page=2&api_key={}'",
+        "postgresql://host/db?password={}&sslmode=require",
+        "Server=host;Pwd={};Encrypt=yes",
+    ],
+)
+def test_a_secret_in_a_url_is_masked_whole(text):
+    for secret in ("hunter2", "hun@ter2", "hun/ter2", "hunter2" * 200):
+        assert shown(text.format(secret)) == text.format(MASK)
+
+
+def test_urls_without_secrets_stay_as_they_are():
+    for text in ("http://host:80/@ann", "http://[::1]:80/@ann", "https://host/?max_tokens=5&to=a@b.c"):
+        assert shown(text) == text
+
+
+def test_a_secret_type_is_known_under_another_name():
+    class Key(SecretStr): ...
+
+    assert all(map(holds_secret, [Key, NewType("Code", SecretStr), TypeAliasType("Keys", list[SecretStr])]))
+    assert not holds_secret(NewType("Name", str))
 
 
 def test_secrets_are_masked_without_the_apps_code(app, operator):

@@ -4,6 +4,7 @@ import json
 import uuid
 
 import pytest
+from pydantic import SecretStr
 
 import fairlane
 from fairlane import Retry
@@ -22,6 +23,40 @@ def failed(app):
     jobs = app.enqueue_many(using.bind(n, "hunter2") for n in range(5))
     app.run(burst=True)
     return jobs
+
+
+def test_no_command_shows_the_password_in_an_errors_url(cli, app):
+    @app.task(name="sync", retry=Retry(attempts=1))
+    def sync(where: str):
+        fairlane.current().progress(1, 2, where)
+        raise OSError(f"{where} refused")
+
+    call = sync.bind("postgresql://me:hunter2@host/db")
+    (job,), flow = app.enqueue_many([call]), app.enqueue_workflow(call)
+    app.run(burst=True)
+    commands = ["status", "jobs list", "jobs failures", f"jobs show {job.id}", f"jobs result {job.id}"]
+    for command in [*commands, "workflows list", f"workflows show {flow.id}"]:
+        for ran in (cli.run(command), cli.run(command, "--json")):
+            assert "me:********@host" in ran.out + ran.err and "hunter2" not in ran.out + ran.err, command
+
+
+def test_a_dry_run_masks_secrets_given_by_position_or_known_by_type(cli, app):
+    @app.task(name="sign_in")
+    def sign_in(user: str, password: str, code: SecretStr): ...
+
+    app.run(burst=True)
+    [call] = cli.json("enqueue sign_in ann hunter2 code=hunter2 --dry-run")
+    assert (call["args"], call["kwargs"]) == (["ann", "********"], {"code": "********"})
+
+
+def test_a_limit_that_is_too_large_is_refused(cli):
+    assert "--limit" in cli.refusal(2, "jobs lanes --limit", 10**30)
+
+
+def test_status_says_that_a_namespace_is_empty(cli, app):
+    assert "check --url and --namespace" in cli("status")
+    app.enqueue("mail.send")
+    assert "is empty" not in cli("status")
 
 
 @every_store

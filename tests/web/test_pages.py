@@ -47,7 +47,7 @@ def test_no_page_or_reply_shows_a_secret(shop, client):
     options = {"metadata": {"auth_token": "hunter2", "note": "plain"}}
     jobs = [
         shop.sign_in.using(**options).enqueue("me", "hunter2", SecretStr("hunter2")),
-        shop.tell.using(**options).enqueue(["plain", {"password": "hunter2"}]),
+        shop.tell.using(**options).enqueue(["https://host/?api_key=hunter2", {"password": "hunter2"}]),
         shop.charge.using(**options).enqueue("postgresql://me:hunter2@host/db refused"),
     ]
     flow = shop.app.enqueue_workflow(shop.charge.bind("postgresql://me:hunter2@host/db refused"))

@@ -80,6 +80,11 @@ def test_a_port_that_is_taken_is_a_clear_error():
         serve(fairlane.App(), port=taken.getsockname()[1])
 
 
+def test_a_host_that_is_no_name_is_a_clear_error():
+    with pytest.raises(InvalidOption, match="Cannot listen"):
+        serve(fairlane.App(), host="\udcff", token="a token")
+
+
 @pytest.mark.parametrize("library", ["starlette", "jinja2", "uvicorn"])
 def test_a_missing_library_says_what_to_install(library):
     script = f"import sys, fairlane; sys.modules[{library!r}] = None; fairlane.web"

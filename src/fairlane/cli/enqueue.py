@@ -13,7 +13,8 @@ from fairlane.cli.records import BadInput, Source
 from fairlane.cli.screen import Screen, as_text, complain, note, progress
 from fairlane.cli.target import on_any_store
 from fairlane.cli.wording import counted
-from fairlane.codec.secrets import shown
+from fairlane.codec.secrets import MASK, shown
+from fairlane.engine.intake import Intake
 from fairlane.engine.spelling import Spelling, duration
 from fairlane.errors import InvalidArguments, InvalidOption, PayloadTooLarge
 from fairlane.model.call import Call
@@ -110,11 +111,15 @@ def enqueue(
     intake = calls.intake(app, task, force)
     if path is not None:
         source = Source(path, encoding)
-        _enqueue_rows(app, screen, source, Columns(intake, spelling, using, ignore or []), dry_run)
+        made = _calls_of(source, Columns(intake, spelling, using, ignore or []))
+        if dry_run:
+            _preview(screen, intake, [call for _, call in made])
+        else:
+            _enqueue_rows(app, screen, source, made)
         return
     call = calls.of_words(intake, spelling, words, args, kwargs, using)
     if dry_run:
-        _preview(screen, [call])
+        _preview(screen, intake, [call])
         return
     [job] = app.enqueue_many([call])
     if not job.created:
@@ -127,11 +132,7 @@ def enqueue(
         screen.show({"id": job.id, "created": job.created}, job.id)
 
 
-def _enqueue_rows(app: App, screen: Screen, source: Source, columns: Columns, dry_run: bool) -> None:
-    made = _calls_of(source, columns)
-    if dry_run:
-        _preview(screen, [call for _, call in made])
-        return
+def _enqueue_rows(app: App, screen: Screen, source: Source, made: list[tuple[int, Call[Any]]]) -> None:
     line = None
 
     def tracked() -> Iterator[Call[Any]]:
@@ -179,12 +180,16 @@ def _calls_of(source: Source, columns: Columns) -> list[tuple[int, Call[Any]]]:
     return made
 
 
-def _preview(screen: Screen, made: list[Call[Any]]) -> None:
+def _preview(screen: Screen, intake: Intake, made: list[Call[Any]]) -> None:
+    def safe(slot: int | str, value: object) -> object:
+        return MASK if (parameter := intake.parameter(slot)) and parameter.secret else value
+
     rows = []
     for call in made:
-        given = call.options
+        given, args = call.options, [safe(*each) for each in enumerate(call.args)]
+        kwargs = {name: safe(name, value) for name, value in sorted(call.kwargs.items())}
         rows.append(
-            {"task": given.task, "args": call.args, "kwargs": dict(sorted(call.kwargs.items()))}
+            {"task": given.task, "args": args, "kwargs": kwargs}
             | {"group": given.group or "default", "queue": given.queue, "priority": given.priority}
             | {"delay": given.delay, "run_at": given.run_at and to_datetime(given.run_at)}
         )

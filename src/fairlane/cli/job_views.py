@@ -3,6 +3,7 @@
 from fairlane.cli.layout import Block, Cell, Fields, Marked, Quoted, Table, heading
 from fairlane.cli.screen import as_text
 from fairlane.cli.wording import ago, brief, moment, number, span
+from fairlane.codec.secrets import without_passwords
 from fairlane.model.details import Progress
 from fairlane.model.explanation import Explanation
 from fairlane.model.info import JobInfo
@@ -35,7 +36,7 @@ def job_page(detail: JobDetail) -> list[Block]:
         "task": job.task,
         "state": job.state,
         **(explanation_fields(detail.explanation) if detail.explanation.reason else {}),
-        "error": Marked(str(job.error), "red") if job.error else None,
+        "error": Marked(without_passwords(str(job.error)), "red") if job.error else None,
         "progress": _progress(job.progress),
         "result": as_text(detail.result) if job.state == State.SUCCEEDED else None,
         "group": job.group,
@@ -71,7 +72,10 @@ def _attempts(job: JobInfo) -> list[Block]:
     ]
     blocks: list[Block] = [*heading("Attempts"), Table(rows, spare=["worker"], prose="error")] if rows else []
     if run := next((run for run in reversed(job.history) if run.traceback), None):
-        blocks += [*heading(f"Traceback of attempt {run.attempt}"), Quoted(run.traceback or "")]
+        blocks += [
+            *heading(f"Traceback of attempt {run.attempt}"),
+            Quoted(without_passwords(run.traceback or "")),
+        ]
     return blocks
 
 

@@ -34,7 +34,9 @@ Groups = Annotated[
 Errors = Annotated[
     list[str] | None, Option("--error", metavar="TYPE", help="The latest error's type. Repeatable.")
 ]
-Limit = Annotated[int, Option("--limit", "-n", min=0, metavar="N", help="The most to list; 0 for all.")]
+Limit = Annotated[
+    int, Option("--limit", "-n", min=0, max=10**9, metavar="N", help="The most to list; 0 for all.")
+]
 After = Annotated[str | None, Option(metavar="CURSOR", help="Go on from where an earlier list ended.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Zone = Annotated[

@@ -17,9 +17,8 @@ from msgspec import Struct, to_builtins
 from msgspec.structs import asdict
 
 from fairlane.cli.layout import Block, lines
-from fairlane.codec.secrets import shown
+from fairlane.codec.secrets import masked_fields, without_passwords
 from fairlane.errors import InvalidOption
-from fairlane.model.info import JobInfo
 from fairlane.worker.logs import one_line
 
 
@@ -50,7 +49,7 @@ def note(text: str) -> None:
 
 
 def complain(error: object) -> None:
-    note(f"Error: {' '.join(part.strip() for part in str(error).splitlines())}")
+    note(f"Error: {' '.join(part.strip() for part in without_passwords(str(error)).splitlines())}")
 
 
 def confirm(action: str, yes: bool) -> None:
@@ -83,12 +82,10 @@ def as_text(value: object) -> str:
 
 def plain(value: Any) -> Any:
     """As JSON holds it. Records become objects, although some are stored as arrays."""
-    if isinstance(value, JobInfo):
-        return plain(vars(value) | {"metadata": shown(value.metadata)})
     if isinstance(value, Struct):
-        return plain(asdict(value))
+        return masked_fields(value, plain(asdict(value)))
     if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+        return masked_fields(value, {each.name: plain(getattr(value, each.name)) for each in fields(value)})
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):

@@ -74,6 +74,10 @@ def _view(app: App) -> _View:
     busiest = sorted(queues, key=lambda queue: (not queue.paused, -queue.counts[State.READY]))
     blocks: list[Block] = [Fields(summary), "", views.queue_table(busiest[:_MOST_QUEUES])]  # type: ignore[arg-type]
     blocks += _rest(len(queues) - _MOST_QUEUES, "queues list")
+    if not queues and not workers:
+        blocks += [
+            f'The namespace "{app.namespace}" is empty. If you expected jobs, check --url and --namespace.'
+        ]
     if blocked.obstacles:
         blocks += [*heading("Blocked"), *views.blocked_table(blocked, _MOST_ROWS)]
         blocks += _rest(len(blocked.obstacles) - _MOST_ROWS, "jobs blocked")

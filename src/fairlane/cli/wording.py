@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from fairlane.codec.secrets import without_passwords
+
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 
 
@@ -35,5 +37,5 @@ def moment(at: datetime | None) -> str | None:
 
 def brief(text: object, most: int = 200) -> str:
     """For a row of a list."""
-    whole = "-" if text is None else str(text)
+    whole = "-" if text is None else without_passwords(str(text))
     return whole if len(whole) <= most else f"{whole[:most]}..."

@@ -9,12 +9,19 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from msgspec import to_builtins
 
+from fairlane.model.details import Failure, Progress
+from fairlane.model.info import JobInfo
+from fairlane.model.overview import ErrorGroup
+
 MASK = "********"
 _WORDS = re.compile(
     r"passw(or)?d|passphrase|secret|credential|authorization|cookie|(api|access|private|signing|encryption)_?key"
+    r"|(api|access|refresh|session)_?tokens"
     r"|card_?number|(^|_)(pwd|pass|auth|pin|otp|cvv|cvc|ssn|jwt|bearer|dsn)($|_)|token(?!s|iz|_(count|limit|budget))"
 )
-_URL_PASSWORD = re.compile(r"(://[^/:@\s]{0,256}:)[^/@\s]{1,256}@")
+# People leave "@" and "/" unescaped in these. Digits before a "/" are a port.
+_URL_PASSWORD = re.compile(r"(://[^/:\[\s]*:)(?:[^/\s]+|(?!\d*/)[^@\s]{1,256})@")
+_URL_PARAMETER = re.compile(r"""(?<=[?&;])([\w.-]{1,64})=[^?&;\s'"]+""")
 _MOST_VALUES = 2000
 _LONGEST_TEXT = 10_000
 _DEEPEST = 20
@@ -25,17 +32,38 @@ def is_secret_name(name: str) -> bool:
     return bool(_WORDS.search(snake.lower()))
 
 
+def without_passwords(text: str) -> str:
+    """Masks what URLs hold: passwords, and parameters that are named as secrets."""
+
+    def parameter(found: re.Match[str]) -> str:
+        return f"{found[1]}={MASK}" if is_secret_name(found[1]) else found[0]
+
+    text = _URL_PASSWORD.sub(rf"\1{MASK}@", text) if "://" in text else text
+    return _URL_PARAMETER.sub(parameter, text) if "=" in text else text
+
+
+def masked_fields(record: object, fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields of one of Fairlane's records, with those that hold a job's own text masked."""
+    if isinstance(record, JobInfo):
+        return fields | {"metadata": shown(record.metadata)}
+    if isinstance(record, Failure | ErrorGroup | Progress):
+        return {name: without_passwords(v) if isinstance(v, str) else v for name, v in fields.items()}
+    return fields
+
+
 def holds_secret(hint: Any) -> bool:
     """Whether a type with "Secret" in its name, such as Pydantic's `SecretStr`, is anywhere in the hint."""
-    pending, seen = [hint], set()
+    pending, seen = [hint], {}
     while pending:
         if id(each := pending.pop()) in seen:
             continue
-        seen.add(id(each))
+        seen[id(each)] = each  # kept, or else another hint could be given its id
         kind = get_origin(each) or each
-        if "Secret" in getattr(kind, "__name__", ""):
+        if any("Secret" in getattr(base, "__name__", "") for base in getattr(kind, "__mro__", [kind])):
             return True
         pending += get_args(each)
+        with suppress(NameError):  # a NewType and a `type` statement each stand for another hint
+            pending += [getattr(kind, "__supertype__", None), getattr(kind, "__value__", None)]
         if fields := getattr(kind, "model_fields", None):
             pending += [field.annotation for field in fields.values()]
         elif isinstance(kind, type):
@@ -66,7 +94,7 @@ def shown(value: Any) -> Any:
             rest = (
                 [f"... {len(value) - _LONGEST_TEXT:,} more characters"] if len(value) > _LONGEST_TEXT else []
             )
-            return "".join([_URL_PASSWORD.sub(rf"\1{MASK}@", value[:_LONGEST_TEXT]), *rest])
+            return "".join([without_passwords(value[: 2 * _LONGEST_TEXT])[:_LONGEST_TEXT], *rest])
         if isinstance(value, int | float) and not abs(value) < 2**64:  # JSON has no NaN
             return str(value) if isinstance(value, float) else hex(value)[:_LONGEST_TEXT]
         return to_builtins(value, enc_hook=repr)

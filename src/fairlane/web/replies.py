@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import fields, is_dataclass
 from http import HTTPStatus
 from typing import Any
@@ -13,13 +12,9 @@ from starlette.responses import Response
 
 from fairlane import errors
 from fairlane.codec.hooks import enc_hook
-from fairlane.codec.secrets import MASK, is_secret_name, shown
-from fairlane.model.details import Failure
-from fairlane.model.info import JobInfo
-from fairlane.model.overview import ErrorGroup
+from fairlane.codec.secrets import MASK, is_secret_name, masked_fields, without_passwords
 from fairlane.web.access import Refusal
 
-_AUTHORITY = re.compile(r"://[^/\s]{1,520}@")
 _STATUSES: dict[type[Exception], int] = {
     errors.JobNotFound: 404,
     errors.ScheduleNotFound: 404,
@@ -56,10 +51,6 @@ def describe_error(error: Exception) -> tuple[int, dict[str, Any]]:
     problem = {"type": public.__name__, "message": without_passwords(str(error))}
     more = {"job_id": error.job_id} if hasattr(error, "job_id") else {}
     return next((_STATUSES[kind] for kind in kinds if kind in _STATUSES), 400), problem | more
-
-
-def without_passwords(text: str) -> str:
-    return _AUTHORITY.sub(lambda found: shown(found[0]), text) if "://" in text else text
 
 
 class Uncut:
@@ -102,9 +93,4 @@ def _plain(value: Any) -> Any:
     if not isinstance(value, Struct) and not is_dataclass(value):
         return value
     names = value.__struct_fields__ if isinstance(value, Struct) else [each.name for each in fields(value)]
-    parts = {name: _plain(getattr(value, name)) for name in names}
-    if isinstance(value, JobInfo):
-        parts["metadata"] = shown(value.metadata)
-    elif isinstance(value, Failure | ErrorGroup):
-        parts |= {name: without_passwords(parts[name]) for name in ("message", "traceback") if name in parts}
-    return parts
+    return masked_fields(value, {name: _plain(getattr(value, name)) for name in names})

@@ -42,9 +42,10 @@ def run(site: ASGIApp, host: str, port: int, ready: Callable[[str], object] | No
     is_v6 = ":" in host
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)
-    except OSError as error:
+    except (OSError, TypeError) as error:  # the second is for a name that cannot be a host's
+        why = getattr(error, "strerror", None) or error
         raise InvalidOption(
-            f"Cannot listen on {host}, port {port}: {error.strerror or error}. Choose another port or host."
+            f"Cannot listen on {host}, port {port}: {why}. Choose another port or host."
         ) from None
     # Connections inherit it. Without it, each reply's body waits for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

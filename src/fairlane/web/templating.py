@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fairlane.codec.secrets import without_passwords
 from fairlane.web import wording
-from fairlane.web.replies import without_passwords
 
 TEMPLATES = Environment(
     loader=PackageLoader("fairlane.web"),
