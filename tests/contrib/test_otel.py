@@ -72,6 +72,12 @@ def test_spans_follow_the_messaging_conventions(app, provider):
     assert (failed.status.status_code, failed.attributes["error.type"]) == (StatusCode.ERROR, "KeyError")
 
 
+def test_a_coroutine_that_is_stopped_by_its_timeout_is_an_error(app, provider):
+    app.task(asyncio.Event().wait, name="t", timeout=0.01, retry=Retry(attempts=1)).enqueue()
+    app.run(burst=True)
+    assert provider.exported.get_finished_spans()[-1].attributes["error.type"] == "CancelledError"
+
+
 def test_a_batch_and_a_workflow_are_one_send_each(app, provider):
     task = app.task(lambda *_: None, name="t")
     app.enqueue_many([task.bind()] * 3)

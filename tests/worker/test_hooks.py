@@ -4,6 +4,7 @@ import asyncio
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -61,6 +62,23 @@ def test_middleware_sees_a_failure_and_cannot_hide_it(app, task):
     with pytest.raises(JobFailed, match="KeyError"):
         job.result(0)
     assert task.notes == ["job", ("broken",)]
+
+
+def test_middleware_cannot_hide_the_failure_of_other_middleware(app, task):
+    @app.middleware
+    def swallow(ctx):
+        with suppress(KeyError):
+            yield
+
+    @app.middleware
+    def broken(ctx):
+        if ctx.group == "after":
+            yield
+        raise KeyError(ctx.group)
+
+    jobs = [task.using(group=group).enqueue() for group in ("before", "after")]
+    app.run(burst=True)
+    assert [str(job.info().error) for job in jobs] == ["KeyError: 'before'", "KeyError: 'after'"]
 
 
 def test_middleware_can_put_a_job_off(app, task):

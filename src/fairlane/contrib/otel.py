@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from fairlane.app import App
 from fairlane.engine.prepare import parse_lane
-from fairlane.errors import MissingExtra, Snooze
+from fairlane.errors import MissingExtra, Snooze, Suspended
 from fairlane.job_context import JobContext
 from fairlane.model.call import JobOptions
 from fairlane.model.draft import Draft
@@ -43,9 +43,9 @@ def instrument(app: App, tracer_provider: trace.TracerProvider | None = None) ->
         ) as current:
             try:
                 yield
-            except Snooze:
+            except (Snooze, Suspended):
                 raise
-            except Exception as error:
+            except BaseException as error:  # a timeout reaches a coroutine as a cancellation
                 current.record_exception(error)
                 current.set_attribute("error.type", type(error).__qualname__)
                 current.set_status(trace.StatusCode.ERROR)
