@@ -192,5 +192,5 @@ def test_the_pytest_fixture_finds_the_app(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert "1 passed" in ran.stdout, ran.stdout
+    assert ran.returncode == 0, ran.stdout  # it is 5 if no test ran
     assert not (tmp_path / "fairlane.db").exists()
