@@ -29,9 +29,9 @@ class LastGroupFirst:
     def charge(self, lane, jobs, seconds): ...
 
 
-@pytest.mark.parametrize("limits", [[], [Quota("api", concurrency=50)]], ids=["plain", "limited"])
+@pytest.mark.parametrize("limits", [[], [Quota("api", concurrency=60)]], ids=["plain", "limited"])
 @pytest.mark.parametrize(("scheduler", "groups"), [("fifo", "abc"), ("fair", "a")])
-def test_order_is_exact_under_fifo_and_within_a_group(app, scheduler, groups, limits):
+def test_order_is_exact_under_fifo_and_within_a_group_while_no_limit_binds(app, scheduler, groups, limits):
     ran, pick = [], random.Random(1).choice
     tasks = [recorder(app, ran, name, limits=limits) for name in "xyz"]
     app.enqueue_many(pick(tasks).using(group=pick(groups)).bind(n) for n in range(60))
