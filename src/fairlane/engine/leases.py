@@ -64,13 +64,22 @@ _JOBS_FAIL = "if that worker is dead, its jobs fail instead of running again"
 
 def acquire(store: Store, profile: Profile, seconds: float) -> str:
     lease = f"{keys.LEASE}/{escape(profile.name)}:{os.urandom(6).hex()}"
-    store.apply(Change(put=[_record(store, lease, profile, seconds)]))
+    store.apply(Change(create=[_record(store, lease, profile, seconds)]))
     return lease
 
 
 def renew(store: Store, lease: str, profile: Profile, seconds: float) -> bool:
     """False if the lease has been ended."""
-    return store.apply(Change(put=[_record(store, lease, profile, seconds)], lease=lease)) is Verdict.APPLIED
+    # By its version, or a renewal that was held up on its way could arrive last and shorten the lease.
+    renewal = _record(store, lease, profile, seconds)
+    while current := store.read([lease]).get(lease):
+        # A commit whose reply was lost conflicts with itself when it is sent again.
+        if (
+            current.version == renewal.version
+            or store.apply(Change().swap(current, renewal)) is Verdict.APPLIED
+        ):
+            return True
+    return False
 
 
 def release(store: Store, lease: str, profile: Profile) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from fairlane.engine import debts
+from fairlane.engine import debts, receipts
 from fairlane.model.change import Change, Verdict
 from fairlane.model.lane import LaneFilter
 from fairlane.model.state import FINISHED
@@ -24,26 +24,13 @@ def revise(store: Store, jobs: Sequence[StoredJob], decide: Decide) -> int:
     """
     changed = 0
     while jobs and (decided := list(decide(store, jobs))):
-        verdicts = store.commit([change for _, change in decided])
-        done = [change for (_, change), v in zip(decided, verdicts, strict=True) if v is Verdict.APPLIED]
-        stale = {
-            job.id: change
-            for (job, change), v in zip(decided, verdicts, strict=True)
-            if v is Verdict.CONFLICT
-        }
-        jobs, found = [], store.get(list(stale))
-        # A commit whose reply was lost conflicts with itself when it is sent again.
-        done += [change for id, change in stale.items() if change.remove and id not in found]
-        for job in found.values():
-            if any(
-                new.id == job.id and (new.version, new.at) == (job.version, job.at)
-                for _, new in stale[job.id].move
-            ):
-                done.append(stale[job.id])
-            else:
-                jobs.append(job)
+        verdicts = store.commit([change for _, change in decided], receipts.committer_of_thread(store))
+        judged = list(zip(decided, verdicts, strict=True))
+        done = [change for (_, change), verdict in judged if verdict is Verdict.APPLIED]
         changed += len(done)
         debts.pay(store, debts.incurred(done))
+        stale = [job.id for (job, _), verdict in judged if verdict is Verdict.CONFLICT]
+        jobs = list(store.get(stale).values())
     return changed
 
 
