@@ -1,17 +1,9 @@
-import pytest
-
-
 def pytest_addoption(parser):
     parser.addoption(
         "--thorough",
         action="store_true",
         help="in tests/proofs: many more sequences for the model, and every broken engine for the chaos run",
     )
-
-
-@pytest.fixture
-def thorough(request):
-    return request.config.getoption("--thorough", False)
 
 
 def pytest_collection_modifyitems(config, items):
