@@ -228,3 +228,11 @@ def test_statistics_count_every_run_once(app, operator):
     assert (
         samples["fairlane_backlog", "default"] == samples["fairlane_oldest_job_age_seconds", "default"] == 0
     )
+
+
+def test_a_job_whose_cost_is_computed_is_explained_without_the_apps_code(app, operator):
+    task = app.task(lambda n: None, name="t", limits=Budget("b", hard={"n": 10}), cost=lambda n: {"n": n})
+    fits, waits = task.enqueue(6), task.enqueue(7)
+    with app.worker():
+        fits.result(30)
+        assert operator.job(waits.id).explain().reason == "budget"

@@ -69,7 +69,7 @@ def pages(draft: Draft[Any], now: int) -> Iterator[Change]:
 
 def _fill(details: Details, options: JobSettings, scheduled_for: int | None, now: int) -> Details:
     details.retry, details.timeout, details.cost = options.retry, options.timeout, options.cost
-    details.scheduled_for = scheduled_for
+    details.scheduled_for, details.expected_cost = scheduled_for, options.expected_cost
     if options.expires or options.task_expires:
         details.expires = options.expires.deadline(now) if options.expires else None
         details.has_expiry_timer = True

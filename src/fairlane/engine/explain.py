@@ -140,7 +140,7 @@ class _Obstacles:
         if details.cost is None and task and task.limits and task.limits.reads_arguments:
             with suppress(Exception):  # a worker will fail the job, and say why
                 return cost_of(task, self._store.get([job.id], payload=True)[job.id], details)
-        return self._terms(name)[1] if details.cost is None else details.cost
+        return (details.expected_cost or self._terms(name)[1]) if details.cost is None else details.cost
 
     def _queued(self, job: StoredJob) -> Explanation:
         lane = self._lanes[job.lane]

@@ -72,10 +72,12 @@ def check_fits_one_commit(draft: Draft[JobOptions], which: str) -> None:
 
 
 def with_limit_keys(draft: Draft[JobOptions], key: str, call: Call[Any]) -> str:
+    """The lane of the draft's last job."""
     limits, lane = call.options.limits, parse_lane(key)
     assert limits
-    if call.options.cost is None:
-        limits.cost(call.args, call.kwargs)  # so that a bad one is the producer's error
+    if call.options.cost is None and limits.reads_arguments:
+        # A bad cost is then the producer's error, and a process without the task's code can explain the job.
+        draft.options[-1] = replace(call.options, expected_cost=limits.cost(call.args, call.kwargs))
     draft.has_order |= limits.is_ordered
     keys = limits.keys(call.args, call.kwargs, lane.group)
     return replace(lane, keys=keys).key if keys else key

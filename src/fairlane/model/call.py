@@ -39,6 +39,9 @@ class Limits(Protocol):
 
     is_ordered: bool
 
+    @property
+    def reads_arguments(self) -> bool: ...
+
     def keys(self, args: tuple[Any, ...], kwargs: Mapping[str, Any], group: str) -> Keys: ...
 
     def cost(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Amounts: ...
@@ -92,6 +95,7 @@ class JobSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     timeout: float | None = None
     metadata: dict[str, str] | None = None
     cost: Amounts | None = None
+    expected_cost: Amounts | None = None
 
     def due(self, now: int) -> int | None:
         """The instant that was asked for, if any."""

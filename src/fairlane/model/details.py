@@ -121,6 +121,8 @@ class Details(Struct, omit_defaults=True, gc=False):
     has_expiry_timer: bool = False
     scheduled_for: int | None = None
     cost: dict[str, int | float] | None = None
+    expected_cost: dict[str, int | float] | None = None
+    """What the producer's cost function gave. Workers go by their own."""
     metadata: dict[str, str] = {}
     key: str | None = None
     """The record of its idempotency key, which keeps the job from being pruned before `key_until`."""
