@@ -77,3 +77,7 @@ def test_staff_alone_can_read_change_and_follow_jobs(project, database, namespac
             go_on.set()
             assert any('"second"' in line for line in lines) and "event: end" in list(lines)
     app.close()
+
+
+def test_a_mistake_in_allow_lets_nobody_in(project):
+    project.run_inside("access.py")

@@ -15,7 +15,7 @@ from fairlane.engine.controls import BacklogCaps
 from fairlane.engine.prepare import refuse_options
 from fairlane.engine.rehearsal import keys_of, rehearse
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import DuplicateJob
+from fairlane.errors import DuplicateJob, InvalidOption
 from fairlane.job import Job
 from fairlane.model.call import JobOptions
 from fairlane.model.draft import Draft
@@ -40,6 +40,12 @@ def enlist(runtime: Runtime, draft: Draft[JobOptions]) -> list[Job[Any]] | None:
         return submit.join(runtime, draft, shared)
     if not awaited:
         return None
+    for connection in awaited:
+        if not connection.settings_dict["AUTOCOMMIT"] and not connection.commit_on_exit:
+            raise InvalidOption(
+                f'This job would wait for a commit of the database "{connection.alias}", which Django does '
+                "not report, as its AUTOCOMMIT is off. Enqueue after the commit, outside atomic()."
+            )
     deferred = _Deferred(runtime, draft, awaited)
     if shared:
         within(runtime.store, shared, deferred.foresee)

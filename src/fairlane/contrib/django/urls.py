@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import ImproperlyConfigured, PermissionDenied
 from django.db import connections, transaction
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import NoReverseMatch, URLPattern, re_path, reverse
@@ -22,6 +23,17 @@ def _is_staff(user: Any) -> bool:
     return bool(user.is_active and user.is_staff)
 
 
+def _passes(user: Any, test: Test, name: str) -> bool:
+    """A coroutine or a method is true whoever the user is, and so is no answer."""
+    answer: object = test(user)
+    if inspect.isawaitable(answer) or inspect.isroutine(answer):
+        raise ImproperlyConfigured(
+            f"The dashboard's {name} returned a {type(answer).__name__}. "
+            "Give a sync function that returns True or False."
+        )
+    return bool(answer)
+
+
 def dashboard(*, allow: Test = _is_staff, read_only: bool | Test = False) -> tuple[list[URLPattern], str]:
     """For `include()`. `allow`, and `read_only` if it is a function, are given the user who has logged in."""
     sites = {
@@ -33,10 +45,12 @@ def dashboard(*, allow: Test = _is_staff, read_only: bool | Test = False) -> tup
     def view(request: HttpRequest, path: str = "") -> HttpResponseBase:
         if not request.user.is_authenticated:
             return _to_login(request)
-        if not allow(request.user):
+        if not _passes(request.user, allow, "allow"):
             raise PermissionDenied
         runtime.set_up()
-        site = sites[bool(read_only(request.user) if callable(read_only) else read_only)]
+        site = sites[
+            _passes(request.user, read_only, "read_only") if callable(read_only) else bool(read_only)
+        ]
         return bridge.respond(site, request, request.path.removesuffix(path).removesuffix("/"))
 
     # On SQLite, a request's transaction would hold the very lock that the dashboard's change waits for.

@@ -7,12 +7,20 @@ from unittest.mock import patch
 import pytest
 from asgiref.sync import async_to_sync
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 from django.db.transaction import atomic
 from store.models import Order
 from store.tasks import count, echo
 
-from fairlane import BacklogFull, Debounce, DuplicateJob, InvalidArguments, OnDuplicate, StoreUnavailable
+from fairlane import (
+    BacklogFull,
+    Debounce,
+    DuplicateJob,
+    InvalidArguments,
+    InvalidOption,
+    OnDuplicate,
+    StoreUnavailable,
+)
 from fairlane.contrib.django import runtime
 
 IS_SHARED = "URL" not in settings.FAIRLANE
@@ -175,3 +183,13 @@ def test_with_autocommit_off_a_job_joins_if_it_can(app):
     finally:
         transaction.set_autocommit(True)
     assert stored(app) == (set() if IS_SHARED else {job.id})
+
+
+def test_a_job_is_refused_if_django_would_never_report_its_commit(app):
+    connections["other"].close()
+    with (
+        patch.dict(connections["other"].settings_dict, AUTOCOMMIT=False),
+        atomic("other"),
+        pytest.raises(InvalidOption, match="AUTOCOMMIT is off"),
+    ):
+        echo.enqueue()
