@@ -37,7 +37,6 @@ def test_the_checker_catches_broken_limits_keys_and_ticks(caught):
 @pytest.mark.parametrize(
     ("flaw", "kind", "check"),
     [
-        ("no_fencing", "stop supervisor", "one_outcome"),
         ("enqueue_ignores_outages", "lock store", "nothing_lost"),
         ("outcomes_dropped", "term executor", "repeats"),
         ("reservation_never_released", "term executor", "leaks"),
@@ -46,3 +45,9 @@ def test_the_checker_catches_broken_limits_keys_and_ticks(caught):
 )
 def test_the_checker_catches_a_broken_engine(caught, flaw, kind, check):
     assert check in caught(flaw, (kind,), 12)
+
+
+@pytest.mark.thorough
+def test_the_checker_catches_an_engine_with_no_fencing(caught):
+    # The harmless faults leave other workers in touch for long enough to end a stalled one's lease.
+    assert "one_outcome" in caught("no_fencing", ("stop supervisor", *["term executor"] * 4), 60)
