@@ -21,6 +21,7 @@ CHECKS = (
     features.delays,
     recovery.processes,
     recovery.resumption,
+    recovery.latency,
 )
 """Each takes the evidence and a dict to put its figures in, and yields what it finds wrong."""
 

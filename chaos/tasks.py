@@ -127,6 +127,8 @@ def durable() -> str:
     first = ctx.step("first", lambda: run)
     ctx.sleep("nap", 0.05)
     ctx.gather("children", [child.bind(f"{ctx.id} {first}") for _ in range(2)])
+    if first == run:  # a gather always suspends the run that begins it
+        raise Fail("A finished step ran again.")
     return run
 
 

@@ -4,7 +4,7 @@ import time
 
 from msgspec.structs import replace
 
-from fairlane.engine import admit, bell, keys, leases, receipts
+from fairlane.engine import admit, bell, keys, leases, receipts, steps
 from fairlane.errors import StoreUnavailable
 from fairlane.model.change import Change, Verdict
 from fairlane.model.state import RUNNING
@@ -122,3 +122,10 @@ def outcomes_dropped(patch):
     def _(apply, store, change):
         is_settling = change.lease and change.move and change.move[0][0].state == RUNNING
         return Verdict.APPLIED if is_settling and next(commits) % 50 == 0 else apply(store, change)
+
+
+def steps_forgotten(patch):
+    @_around(patch, steps.Step, "__init__")
+    def _(init, step, *args):
+        init(step, *args)
+        step.is_done = False
