@@ -71,7 +71,7 @@ def test_an_install_works_with_no_extra_and_has_the_dashboard_with_one(
     run("python", "-c", f"import shop; assert shop.double.job({job!r}).result(0) == 42")
     run("fairlane", "status")
     assert 'pip install ".[web]"' in run("fairlane", "dashboard", status=1)
-    assert "fairlane[redis]" in run("fairlane", "status", "--url", "redis://127.0.0.1:1", status=1)
+    assert 'pip install ".[redis]"' in run("fairlane", "status", "--url", "redis://127.0.0.1:1", status=1)
 
     install(f"fairlane[web] @ {url}")
     monkeypatch.setattr(sys, "executable", str(programs / "python"))
