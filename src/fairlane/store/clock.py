@@ -6,6 +6,7 @@ from collections.abc import Callable
 from fairlane.model.time import SECOND
 
 _SYNC_EVERY = 30 * SECOND
+_ASK_AGAIN_AFTER = SECOND // 10
 _TOLERANCE = SECOND // 20
 
 
@@ -32,11 +33,18 @@ class Clock:
 
     def sync(self) -> int:
         """Like `now`, but asks the store."""
+        sent = time.monotonic_ns() // 1000
         stored = self._ask_store()
         # Counting from the reply's arrival puts the estimate a little behind the store, never ahead.
         self._synced = time.monotonic_ns() // 1000
         self._wall_offset = time.time_ns() // 1000 - self._synced
         offset, self._offset = self._offset, stored - self._synced
+        if self._synced - sent > _TOLERANCE:
+            # A slow reply would put it far behind, and delays that count from it would end early.
+            if self._offset < offset <= stored - sent:
+                self._offset, stored = offset, self._synced + offset
+            else:
+                self._synced -= _SYNC_EVERY - _ASK_AGAIN_AFTER
         if offset and abs(offset - self._offset) > SECOND:
             self.stepped_at = time.monotonic()
         if self._last - stored > SECOND:
