@@ -14,7 +14,7 @@ from fairlane.errors import InvalidOption, suggestion
 from fairlane.model.lane import check_name
 from fairlane.model.limits import check_amount
 from fairlane.model.options import whole_number
-from fairlane.model.overview import GroupInfo, GroupLoad, Page, QueueInfo, TaskInfo
+from fairlane.model.overview import GroupInfo, GroupLoad, Page, QueueInfo, TaskInfo, first_page
 from fairlane.twin import twin
 
 
@@ -107,7 +107,8 @@ class Groups(Switches):
         """The groups that have jobs or settings, by name. Each page costs the same."""
         cursor = check_name("group", after) if after else None
         names = census.group_names(self._runtime.store, cursor, whole_number("limit", limit, most=1000) + 1)
-        return Page([*self.load(names[:limit])], names[limit - 1] if len(names) > limit else None)
+        page = first_page(names, limit, str)
+        return Page([*self.load(page.items)], page.next)
 
     def load(self, names: Iterable[str] | None = None) -> Sequence[GroupLoad]:
         """These groups' jobs and shares of worker time. By default, those of the last hour's 20 busiest."""

@@ -18,7 +18,7 @@ from fairlane.model.info import JobInfo
 from fairlane.model.lane import LaneFilter, check_names
 from fairlane.model.options import whole_number
 from fairlane.model.overview import Blocked, Failures, JobDetail, Page
-from fairlane.model.state import CANCELLED, FAILED, READY, STATES, UNFINISHED, State
+from fairlane.model.state import READY, STATES, State, changed_by
 from fairlane.model.stored import StoredJob
 from fairlane.store import Store
 from fairlane.twin import each_on_a_thread, twin
@@ -88,17 +88,16 @@ class Jobs:
 
     def retry(self, *, all: bool = False, progress: Progress = None, **where: Unpack[Match]) -> int:
         """Retry the matching failed jobs; cancelled ones only if `state` names them. Returns how many."""
-        states = (FAILED,) if where.get("state") is None else (FAILED, CANCELLED)
         decide = partial(requeue.retries, asked_at=self._runtime.store.clock.sync())
-        return self._sweep("retry", all, where, states, decide, progress)
+        return self._sweep("retry", all, where, decide, progress)
 
     def cancel(self, *, all: bool = False, progress: Progress = None, **where: Unpack[Match]) -> int:
         """Cancel the matching jobs that have not finished. Returns how many."""
-        return self._sweep("cancel", all, where, UNFINISHED, cancel.cancellations, progress)
+        return self._sweep("cancel", all, where, cancel.cancellations, progress)
 
     def delete(self, *, all: bool = False, progress: Progress = None, **where: Unpack[Match]) -> int:
         """Delete the matching jobs, and stop those that are running. Returns how many."""
-        return self._sweep("delete", all, where, _EVERY_STATE, cancel.deletions, progress)
+        return self._sweep("delete", all, where, cancel.deletions, progress)
 
     apage = twin(page)
     ainspect = twin(inspect)
@@ -116,13 +115,7 @@ class Jobs:
         )
 
     def _sweep(
-        self,
-        verb: str,
-        everything: bool,
-        where: Mapping[str, Any],
-        among: Sequence[int],
-        decide: Decide,
-        progress: Progress,
+        self, verb: str, everything: bool, where: Mapping[str, Any], decide: Decide, progress: Progress
     ) -> int:
         (states, lanes), errors = _parse(where, Match), _errors(where)
         # A tenant variable that happens to be None must not widen the change to every tenant.
@@ -139,6 +132,7 @@ class Jobs:
                 progress(len(matching))
             return decide(store, matching)
 
+        among = changed_by(verb, by_state="state" in where)
         return sweep(
             self._runtime.store, [state for state in states if state in among], lanes, decide_matching
         )

@@ -27,7 +27,7 @@ from fairlane.model.limits import (
     check_units,
 )
 from fairlane.model.options import whole_number
-from fairlane.model.overview import Page
+from fairlane.model.overview import Page, first_page
 from fairlane.model.time import Duration, instant, seconds, to_datetime
 from fairlane.rules.grants import Account
 from fairlane.rules.limits import Book
@@ -132,10 +132,10 @@ class Limits:
         found, store = self._limit(name), self._runtime.store
         cursor = check_name("group", after) if after else None
         keys = overrides.keys_after(store, found.name, cursor, whole_number("limit", limit, most=1000) + 1)
-        accounts = [account_of(found, key) for key in keys[:limit]]
-        books = Books(store, accounts)
-        usages = [(key, _usage(books[account.ledger])) for key, account in zip(keys, accounts, strict=False)]
-        return Page(usages, keys[limit - 1] if len(keys) > limit else None)
+        page = first_page(keys, limit, str)
+        accounts = {key: account_of(found, key) for key in page.items}
+        books = Books(store, accounts.values())
+        return Page([(key, _usage(books[account.ledger])) for key, account in accounts.items()], page.next)
 
     alist = twin(list)
     akeys = twin(keys)

@@ -12,7 +12,7 @@ from fairlane.cli.screen import Screen, complain, confirm, note, progress
 from fairlane.cli.target import Command, on_store
 from fairlane.cli.wording import counted
 from fairlane.errors import DuplicateJob, FairlaneError, InvalidOption, JobNotFound
-from fairlane.model.state import STATES, UNFINISHED, State
+from fairlane.model.state import STATES, State, changed_by
 
 
 @dataclass(frozen=True)
@@ -20,21 +20,12 @@ class Change:
     verb: str
     done: str
     help: str
-    states: tuple[State, ...]
-    """Those that it applies to."""
 
 
 CHANGES = (
-    Change(
-        "retry",
-        "retried",
-        "Run failed jobs again; cancelled ones by id or --state.",
-        (State.FAILED, State.CANCELLED),
-    ),
-    Change(
-        "cancel", "cancelled", "Cancel jobs that have not finished.", tuple(STATES[n] for n in UNFINISHED)
-    ),
-    Change("delete", "deleted", "Delete jobs, and stop those that are running.", STATES),
+    Change("retry", "retried", "Run failed jobs again; cancelled ones by id or --state."),
+    Change("cancel", "cancelled", "Cancel jobs that have not finished."),
+    Change("delete", "deleted", "Delete jobs, and stop those that are running."),
 )
 
 Names = list[str] | None
@@ -122,12 +113,12 @@ def _by_filter(
 
 
 def _count(app: App, change: Change, filters: dict[str, Any]) -> dict[State, int]:
-    filters = {"state": ["failed"], **filters} if change.verb == "retry" else filters
+    among = [STATES[state] for state in changed_by(change.verb, by_state="state" in filters)]
     counts = app.jobs.counts(**{name: values for name, values in filters.items() if name != "error"})
     named = {text.strip().lower() for text in filters.get("state", ())}
-    if named and not named & set(change.states):
-        raise InvalidOption(f"Only jobs that are {' or '.join(change.states)} can be {change.done}.")
-    counts = {state: jobs for state, jobs in counts.items() if jobs and state in change.states}
+    if named and not named & set(among):
+        raise InvalidOption(f"Only jobs that are {' or '.join(among)} can be {change.done}.")
+    counts = {state: jobs for state, jobs in counts.items() if jobs and state in among}
     if "error" not in filters or not counts:
         return counts
     # No index knows errors, so these jobs have to be read.

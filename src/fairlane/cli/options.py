@@ -99,6 +99,7 @@ def gather(fetch: Callable[..., Page[T]], after: str | None, limit: int) -> Page
     items: list[T] = []
     while True:
         page = fetch(after=after, limit=min(1000, limit - len(items)) if limit else 1000)
-        items, after = items + page.items, page.next
+        items += page.items
+        after = page.next
         if not after or 0 < limit <= len(items):
             return Page(items, after)

@@ -15,7 +15,7 @@ from fairlane.cli.wording import ago, moment
 from fairlane.engine.spelling import Spelling, duration
 from fairlane.errors import InvalidOption
 from fairlane.model.limits import check_zone
-from fairlane.model.overview import Page
+from fairlane.model.overview import first_page
 from fairlane.model.schedule import ScheduleInfo
 
 schedules = Typer(help="List, set, pause, trigger and delete schedules.")
@@ -29,7 +29,7 @@ _TICKS_SHOWN = 10
 def list_schedules(app: App, screen: Screen, limit: options.Limit = 50, after: options.After = None) -> None:
     """List the schedules."""
     found = app.schedules.list(after=after, limit=limit + 1 if limit else None)
-    page = Page(found[:limit], found[limit - 1].name) if 0 < limit < len(found) else Page(found, None)
+    page = first_page(found, limit, lambda schedule: schedule.name)
     screen.show(page, Table([*map(_row, page.items)], "There are no schedules.", ("group", "last"), "when"))
     screen.more(page.next)
 

@@ -9,12 +9,11 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import typer
 from msgspec import Struct, to_builtins
-from msgspec.structs import asdict
 
 from fairlane.cli.layout import Block, lines
 from fairlane.codec.secrets import masked_fields, without_passwords
@@ -82,10 +81,8 @@ def as_text(value: object) -> str:
 
 def plain(value: Any) -> Any:
     """As JSON holds it. Records become objects, although some are stored as arrays."""
-    if isinstance(value, Struct):
-        return masked_fields(value, plain(asdict(value)))
-    if is_dataclass(value):
-        return masked_fields(value, {each.name: plain(getattr(value, each.name)) for each in fields(value)})
+    if isinstance(value, Struct) or is_dataclass(value):
+        return masked_fields(value, plain)
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):

@@ -1,6 +1,5 @@
 """`fairlane workflows`."""
 
-from itertools import islice
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -13,7 +12,7 @@ from fairlane.cli.target import on_store
 from fairlane.cli.wording import ago, brief
 from fairlane.engine.spelling import duration
 from fairlane.errors import FairlaneError
-from fairlane.model.overview import Page
+from fairlane.model.overview import first_page
 from fairlane.model.workflow_info import WorkflowSummary
 
 workflows = Typer(help="List, show, cancel and retry workflows.")
@@ -25,8 +24,7 @@ Id = Annotated[str, Argument(help="The workflow's id, or that of any of its jobs
 @on_store
 def list_workflows(app: App, screen: Screen, limit: options.Limit = 50, after: options.After = None) -> None:
     """List the workflows, newest first."""
-    found = list(islice(app.workflows.list(after=after), limit + 1 if limit else None))
-    page = Page(found[:limit], found[limit - 1].id) if 0 < limit < len(found) else Page(found, None)
+    page = first_page(app.workflows.list(after=after), limit, lambda flow: flow.id)
     spare = ("finished", "jobs", "enqueued")
     screen.show(page, Table([*map(_row, page.items)], "There are no workflows.", spare, "error"))
     screen.more(page.next)

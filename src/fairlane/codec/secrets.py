@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from typing import Any, get_args, get_origin, get_type_hints
 
-from msgspec import to_builtins
+from msgspec import Struct, to_builtins
 
 from fairlane.model.details import Failure, Progress
 from fairlane.model.info import JobInfo
@@ -32,6 +34,11 @@ def is_secret_name(name: str) -> bool:
     return bool(_WORDS.search(snake.lower()))
 
 
+def is_secret(name: str, hint: Any) -> bool:
+    """For a parameter."""
+    return is_secret_name(name) or holds_secret(hint)
+
+
 def without_passwords(text: str) -> str:
     """Masks what URLs hold: passwords, and parameters that are named as secrets."""
 
@@ -42,8 +49,11 @@ def without_passwords(text: str) -> str:
     return _URL_PARAMETER.sub(parameter, text) if "=" in text else text
 
 
-def masked_fields(record: object, fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields of one of Fairlane's records, with those that hold a job's own text masked."""
+def masked_fields(record: Any, convert: Callable[[Any], Any]) -> dict[str, Any]:
+    """The converted fields of a struct or a dataclass, with those that hold a job's own text masked."""
+    is_struct = isinstance(record, Struct)
+    names = record.__struct_fields__ if is_struct else [each.name for each in dataclasses.fields(record)]
+    fields = {name: convert(getattr(record, name)) for name in names}
     if isinstance(record, JobInfo):
         return fields | {"metadata": shown(record.metadata)}
     if isinstance(record, Failure | ErrorGroup | Progress):

@@ -15,7 +15,7 @@ from typing import Any, get_type_hints
 
 from msgspec import Raw, msgpack
 
-from fairlane.codec.secrets import holds_secret, is_secret_name
+from fairlane.codec.secrets import is_secret
 from fairlane.codec.tags import decode_untyped, encode_tagged, tagged
 from fairlane.codec.value import Unfit, ValueCodec, explain
 from fairlane.errors import InvalidArguments, InvalidResult
@@ -101,9 +101,7 @@ class SignatureCodec:
     @cached_property
     def has_secrets(self) -> bool:
         parameters = self.signature.parameters.values()
-        return any(
-            is_secret_name(each.name) or holds_secret(self.resolve(each.annotation)) for each in parameters
-        )
+        return any(is_secret(each.name, self.resolve(each.annotation)) for each in parameters)
 
     @cached_property
     def signature(self) -> inspect.Signature:

@@ -55,7 +55,8 @@ def page(
         if last and (len(found) == limit or examined == MOST_EXAMINED):
             cursor = msgpack.encode((last.state, last.lane, last.rank, last.id))
             return Page(survey.describe(store, found), urlsafe_b64encode(cursor).decode().rstrip("="))
-        found += [last := job] if has_error(job, errors) else []
+        if has_error(job, errors):
+            found.append(job)
         last = job
     return Page(survey.describe(store, found), None)
 
@@ -76,8 +77,7 @@ def failures(store: Store, wanted: LaneFilter) -> Failures:
 
 
 def detail(store: Store, registry: Registry, job_id: bytes) -> JobDetail:
-    if not (job := store.get([job_id], payload=True, result=True).get(job_id)):
-        raise survey.not_found(job_id)
+    job = survey.load(store, job_id, payload=True, result=True)
     details, card = Details.decode(job.details), cards.find(store, registry, Lane.parse(job.lane).task)
     graph = store.read([keys.graph(job.id)]).get(keys.graph(job.id)) if details.node else None
     parent = head.parent if graph and (head := workflows.read_head(graph)) else None

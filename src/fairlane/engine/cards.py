@@ -14,7 +14,7 @@ from uuid import UUID
 
 from msgspec import msgpack
 
-from fairlane.codec.secrets import holds_secret, is_secret_name
+from fairlane.codec.secrets import holds_secret, is_secret
 from fairlane.model.card import Card, Parameter
 from fairlane.model.change import Change
 from fairlane.model.lane import escape
@@ -78,7 +78,7 @@ def _parameter(parameter: inspect.Parameter, hint: Any) -> Parameter:
         hint="" if hint is Any else inspect.formatannotation(hint)[:200],
         type=kinds.pop() if len(kinds) == 1 else "any",
         nullable=NoneType in members or parameter.default is None,
-        secret=is_secret_name(parameter.name) or holds_secret(hint),
+        secret=is_secret(parameter.name, hint),
     )
 
 

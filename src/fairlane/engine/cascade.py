@@ -18,7 +18,7 @@ from fairlane.engine.graph_view import Results, View, inputs_in
 from fairlane.model.change import Change, Increment
 from fairlane.model.details import NEVER, Cause, Details
 from fairlane.model.draft import MOST_BYTES
-from fairlane.model.duty import CHANGE, SPARE, SUCCESS, Duty
+from fairlane.model.duty import CHANGE, SPARE, SUCCESS, Duty, on_itself
 from fairlane.model.graph import HEAD, JOINS, Head, id_at, index_of, size_of, split
 from fairlane.model.salvage import salvage
 from fairlane.model.state import CANCELLED, READY, WAITING
@@ -153,7 +153,7 @@ class Cascade:
         ):
             return
         if self._parents.setdefault(head.parent, head.name) != head.name:  # one ring to a commit
-            self._later.append(Duty(CHANGE, id, [(HEAD, HEAD + 1)]))
+            self._later.append(on_itself(CHANGE, id))
 
     def _count(self, id: bytes, successes: int, need: int) -> bool:
         """Returns whether these are the last."""
@@ -176,7 +176,7 @@ class Cascade:
             assert node
             if node.is_template:
                 if self._room <= 0 or job.id not in templates:
-                    self._later.append(Duty(CHANGE, job.id, [(index_of(job.id), index_of(job.id) + 1)]))
+                    self._later.append(on_itself(CHANGE, job.id))
                     continue
                 if isinstance(filled := results.fill(job.id, templates[job.id].payload), Cause):
                     self._doom(job, details, filled)

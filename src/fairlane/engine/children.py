@@ -12,9 +12,9 @@ from fairlane.engine.additions import additions, pages
 from fairlane.engine.finish import debt
 from fairlane.engine.graph_view import View
 from fairlane.engine.journal import Journal
+from fairlane.engine.landing import lands
 from fairlane.errors import InvalidArguments, InvalidOption, PayloadTooLarge
 from fairlane.model.call import Call, JobOptions
-from fairlane.model.change import Verdict
 from fairlane.model.details import Cause, Wait
 from fairlane.model.draft import Draft
 from fairlane.model.duty import ORPHANS, Duty
@@ -85,10 +85,7 @@ def _commit(journal: Journal, entry: str, draft: Draft[JobOptions], positions: l
         if enqueued := staging.commit(store, changes, guard):
             debts.pay(store, [check])
     else:
-        # A commit whose reply was lost conflicts with itself when it is sent again.
-        enqueued = store.apply(additions(draft, now, now).include(guard)) is Verdict.APPLIED or bool(
-            store.get(draft.ids[:1])
-        )
+        enqueued = lands(store, additions(draft, now, now).include(guard))
     if not enqueued:
         journal.stop()
     return guard.put[-1].version

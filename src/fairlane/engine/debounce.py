@@ -51,13 +51,13 @@ class Triggers:
     """The debounced calls of some drafts. For each key, the last one's arguments win."""
 
     def __init__(self, store: Store, drafts: Sequence[Draft[JobOptions]]) -> None:
-        names = [_name(d, at) for d in drafts for at, options in enumerate(d.options) if options.debounce]
+        names = [key_of(d, at) for d in drafts for at, options in enumerate(d.options) if options.debounce]
         self._keys = _read(store, names, {})
         self._latest: dict[str, Draft[JobOptions]] = {}
 
     def add(self, draft: Draft[JobOptions], at: int) -> bytes:
         """Returns the id of the job that will run for it."""
-        name, one = _name(draft, at), draft.part([at])
+        name, one = key_of(draft, at), draft.part([at])
         if earlier := self._latest.get(name):
             one.ids = earlier.ids
         elif pending := self._keys[name].pending:
@@ -134,7 +134,7 @@ def _burst(record: Record | None) -> _Burst | None:
     return salvage(_decode, record, "that key's next trigger makes a new job")
 
 
-def _name(draft: Draft[JobOptions], at: int) -> str:
+def key_of(draft: Draft[JobOptions], at: int) -> str:
     options = draft.options[at]
     assert options.debounce
     return keys.debounce(options.task, parse_lane(draft.lanes[at]).group, str(options.debounce.key))

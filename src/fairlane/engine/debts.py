@@ -10,8 +10,8 @@ from fairlane.engine import cancel, debounce, keys
 from fairlane.engine.cascade import Cascade
 from fairlane.engine.finish import debt, recheck_request
 from fairlane.model.change import Change, Verdict
-from fairlane.model.duty import CHANGE, DEBOUNCE, ORPHANS, SPARE, SUCCESS, Duty
-from fairlane.model.graph import id_at, index_of, indexes_in, runs_of, size_of, split
+from fairlane.model.duty import CHANGE, DEBOUNCE, ORPHANS, SPARE, SUCCESS, Duty, on_itself
+from fairlane.model.graph import id_at, indexes_in, size_of, split
 from fairlane.model.journal import Gathering
 from fairlane.model.salvage import salvage
 from fairlane.model.state import CANCELLED
@@ -89,7 +89,7 @@ def _cancel(store: Store, duties: Sequence[Duty]) -> tuple[list[Duty], list[Chan
             for (job, change), verdict in zip(decided, verdicts, strict=True):
                 changes.append(change)
                 if verdict is not Verdict.APPLIED:
-                    queue.append(Duty(kind, job.id, runs_of([index_of(job.id)])))
+                    queue.append(on_itself(kind, job.id))
     return queue, changes
 
 

@@ -10,8 +10,7 @@ from msgspec import msgpack
 from fairlane.engine import keys
 from fairlane.model.change import Change
 from fairlane.model.details import Details
-from fairlane.model.duty import CHANGE, DEBOUNCE, SUCCESS, Duty
-from fairlane.model.graph import index_of, runs_of
+from fairlane.model.duty import CHANGE, DEBOUNCE, SUCCESS, Duty, on_itself
 from fairlane.model.handlers import Handler
 from fairlane.model.ids import id_text
 from fairlane.model.lane import Lane, without_keys
@@ -73,7 +72,7 @@ def _duties(job: StoredJob, details: Details, state: int) -> list[Duty]:
     if details.debounce and state in FINISHED:
         duties.append(Duty(DEBOUNCE, job.id, key=details.debounce))
     if node and node.inputs and state == WAITING:  # it was retried before it had been released
-        duties.append(Duty(CHANGE, job.id, runs_of([index_of(job.id)])))
+        duties.append(on_itself(CHANGE, job.id))
     if node and node.feeds and (state in FINISHED or job.state in FINISHED):
         duties.append(Duty(SUCCESS if state == SUCCEEDED else CHANGE, job.id, node.feeds))
     return duties

@@ -56,7 +56,7 @@ def clear_journals(store: Store, retention: Retention) -> Iterator[None]:
 
 def _period(retention: Retention) -> int:
     """How long is left between two looks at one record."""
-    return max(SECOND, micros(min(86_400, *retention.seconds_by_state().values(), 86_400)))
+    return max(SECOND, micros(min([86_400, *retention.seconds_by_state().values()])))
 
 
 def _is_needed(store: Store, stem: bytes, head: Head, kept: Mapping[str, float], now: int) -> bool:

@@ -9,8 +9,7 @@ from fairlane.engine.finish import debt
 from fairlane.engine.revise import pages
 from fairlane.model.change import Change
 from fairlane.model.details import Details
-from fairlane.model.duty import CHANGE, DEBOUNCE, Duty
-from fairlane.model.graph import index_of, runs_of
+from fairlane.model.duty import CHANGE, DEBOUNCE, Duty, on_itself
 from fairlane.model.lane import LaneFilter
 from fairlane.model.state import READY, WAITING
 from fairlane.model.stored import Record
@@ -36,7 +35,7 @@ def run(store: Store) -> Iterator[None]:
             if details.corrupt or (details.wait and details.wait.kind == "gather"):
                 wakings.append(Change(move=[job.moved(READY, now)]))
             elif details.node and details.node.inputs:
-                duties.append(Duty(CHANGE, job.id, runs_of([index_of(job.id)])))
+                duties.append(on_itself(CHANGE, job.id))
             elif details.debounce and not debounce.is_known(store, details.debounce, job):
                 wakings.append(Change(move=[job.moved(READY, now)]))
             elif details.debounce:

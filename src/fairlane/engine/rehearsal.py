@@ -7,9 +7,8 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
-from fairlane.engine import backlog, duplicates, keys
+from fairlane.engine import backlog, debounce, duplicates, keys
 from fairlane.engine.controls import BacklogCaps
-from fairlane.engine.prepare import parse_lane
 from fairlane.model.call import JobOptions
 from fairlane.model.change import Change, Verdict
 from fairlane.model.draft import Draft
@@ -48,9 +47,9 @@ def rehearse(
 def keys_of(draft: Draft[JobOptions]) -> set[str]:
     """Drafts that share none of these do not affect each other's keys."""
     names = set()
-    for options, lane in zip(draft.options, draft.lanes, strict=True) if draft.has_keys else ():
+    for at, options in enumerate(draft.options) if draft.has_keys else ():
         if options.idempotency_key:
             names.add(keys.idempotency(options.task, options.idempotency_key))
         elif options.debounce:
-            names.add(keys.debounce(options.task, parse_lane(lane).group, str(options.debounce.key)))
+            names.add(debounce.key_of(draft, at))
     return names

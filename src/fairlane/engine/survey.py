@@ -21,8 +21,8 @@ _TIMER_HORIZON = 5 * SECOND
 """A job that waits for a signal is work only if its timeout is about to pass."""
 
 
-def load(store: Store, job_id: bytes, *, result: bool = False) -> StoredJob:
-    if job := store.get([job_id], result=result).get(job_id):
+def load(store: Store, job_id: bytes, *, payload: bool = False, result: bool = False) -> StoredJob:
+    if job := store.get([job_id], payload=payload, result=result).get(job_id):
         return job
     raise not_found(job_id)
 

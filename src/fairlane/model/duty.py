@@ -4,7 +4,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from fairlane.model.graph import Runs
+from fairlane.model.graph import Runs, index_of, runs_of
 
 SUCCESS: Final = 0
 """The subject has succeeded, which each target counts once."""
@@ -23,3 +23,8 @@ class Duty(Struct, array_like=True, omit_defaults=True, gc=False):
     subject: bytes
     targets: Runs = []
     key: str = ""
+
+
+def on_itself(kind: int, job_id: bytes) -> Duty:
+    """A duty whose only target is its subject."""
+    return Duty(kind, job_id, runs_of([index_of(job_id)]))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Any, Generic, Literal, TypeVar
 
 from fairlane.model.card import Card
@@ -20,6 +22,12 @@ class Page(Generic[T]):
     items: list[T]
     next: str | None
     """Give it as `after=` for the next page. None on the last. A page that is not the last can be short."""
+
+
+def first_page(found: Iterable[T], limit: int, cursor: Callable[[T], str]) -> Page[T]:
+    """It reads one item past `limit`, to know whether there are more. With 0, the page has all."""
+    items = [*islice(found, limit + 1 if limit else None)]
+    return Page(items[:limit], cursor(items[limit - 1])) if 0 < limit < len(items) else Page(items, None)
 
 
 @dataclass(frozen=True)

@@ -26,3 +26,10 @@ CANCELLED: Final = 6
 STATES: Final = tuple(State)
 UNFINISHED: Final = (SCHEDULED, READY, RUNNING, WAITING)
 FINISHED: Final = (SUCCEEDED, FAILED, CANCELLED)
+
+
+def changed_by(verb: str, *, by_state: bool) -> tuple[int, ...]:
+    """The states that a bulk change applies to. Cancelled jobs are retried only by a filter on state."""
+    if verb == "retry":
+        return (FAILED, CANCELLED) if by_state else (FAILED,)
+    return UNFINISHED if verb == "cancel" else UNFINISHED + FINISHED

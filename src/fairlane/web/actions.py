@@ -11,7 +11,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict
 
 from fairlane.errors import InvalidOption
-from fairlane.model.state import STATES, UNFINISHED, State
+from fairlane.model.state import STATES, State, changed_by
 from fairlane.web.visit import FILTERS, Visit
 from fairlane.web.wording import plural
 
@@ -140,11 +140,7 @@ def _ask_to_reset(visit: Visit, body: Keyed) -> Question:
 def _count(visit: Visit, verb: str, chosen: Selection) -> tuple[int, bool]:
     """The most jobs that a bulk change would touch now, and whether it would touch all of those."""
     where, jobs = chosen.lanes(), visit.app.jobs
-    among = {
-        "retry": [State.FAILED, State.CANCELLED] if "state" in where else [State.FAILED],
-        "cancel": [STATES[state] for state in UNFINISHED],
-        "delete": [*State],
-    }[verb]
+    among = [STATES[state] for state in changed_by(verb, by_state="state" in where)]
     counts = {state: number for state, number in jobs.counts(**where).items() if number and state in among}
     if chosen.error is UNSET or [*counts] != [State.FAILED]:
         return sum(counts.values()), chosen.error is UNSET or not counts

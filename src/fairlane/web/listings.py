@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from itertools import islice
-from typing import TypeVar
-
 from fairlane.app import App
 from fairlane.errors import WorkflowNotFound
 from fairlane.model.options import whole_number
-from fairlane.model.overview import Page
+from fairlane.model.overview import Page, first_page
 from fairlane.model.schedule import ScheduleInfo
 from fairlane.model.workflow_info import WorkflowSummary
 
-T = TypeVar("T")
 MOST_NODES_UNASKED = 2000
 """Describing a workflow reads every job of it, so a larger one is described only on request."""
 
 
 def schedules(app: App, after: str | None, limit: int) -> Page[ScheduleInfo]:
     found = app.schedules.list(after=after, limit=whole_number("limit", limit, most=1000) + 1)
-    return _page(found, limit, lambda schedule: schedule.name)
+    return first_page(found, limit, lambda schedule: schedule.name)
 
 
 def workflows(app: App, after: str | None, limit: int) -> Page[WorkflowSummary]:
-    return _page(app.workflows.list(after=after), whole_number("limit", limit, most=1000), lambda w: w.id)
+    return first_page(
+        app.workflows.list(after=after), whole_number("limit", limit, most=1000), lambda w: w.id
+    )
 
 
 def workflow(app: App, id: str, *, in_full: bool) -> WorkflowSummary:
@@ -40,8 +37,3 @@ def is_workflow(app: App, id: str) -> bool:
         return app.workflow(id).id == id
     except WorkflowNotFound:
         return False
-
-
-def _page(found: Iterable[T], limit: int, cursor: Callable[[T], str]) -> Page[T]:
-    items = [*islice(found, limit + 1)]
-    return Page(items[:limit], cursor(items[limit - 1]) if len(items) > limit else None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from http import HTTPStatus
 from typing import Any
 
@@ -90,7 +90,4 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, frozenset):
         return sorted(value)
-    if not isinstance(value, Struct) and not is_dataclass(value):
-        return value
-    names = value.__struct_fields__ if isinstance(value, Struct) else [each.name for each in fields(value)]
-    return masked_fields(value, {name: _plain(getattr(value, name)) for name in names})
+    return masked_fields(value, _plain) if isinstance(value, Struct) or is_dataclass(value) else value

@@ -16,7 +16,6 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.filters.update(
-    compact=wording.compact,
     duration=wording.duration,
     number=wording.number,
     percent=wording.percent,

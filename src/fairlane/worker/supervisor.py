@@ -216,10 +216,10 @@ class Supervisor:
         """Why this worker cannot take jobs now. Being full is no ailment."""
         if self._alarm.is_set():
             return "It is stopping."
-        if not self._keeper.lease or not self._pool.has_executor():
-            return (
-                "It has no lease yet." if self._pool.has_executor() else "It has no executor that is ready."
-            )
+        if not self._pool.has_executor():
+            return "It has no executor that is ready."
+        if not self._keeper.lease:
+            return "It has no lease yet."
         if self._tasks and not any(map(self._pool.can_run, self._tasks)):
             return "Its executors have none of its tasks: the code has changed since it started."
         if not self._keeper.valid_lease():

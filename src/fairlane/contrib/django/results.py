@@ -52,9 +52,7 @@ def pending(task: Task[..., Any], backend: str, args: Any, kwargs: Any) -> TaskR
 
 
 def load(job_id: bytes) -> StoredJob:
-    if job := runtime.store.get([job_id], payload=True, result=True).get(job_id):
-        return job
-    raise survey.not_found(job_id)
+    return survey.load(runtime.store, job_id, payload=True, result=True)
 
 
 def of(task: Task[..., Any], job: StoredJob) -> TaskResult[..., Any]:
