@@ -100,17 +100,20 @@ class PostgresBackend:
         return Verdict.APPLIED
 
     def take(self, lease: str, sequence: int, plan: Sequence[Want]) -> Taken | None:
-        lanes = [want.lane for want in plan]
         rows = self._call("take", lease.encode(), bigint(sequence), *_plan(plan))
-        if rows and rows[0][0] == 0:
+        if rows and rows[0][0] is None:
             return None
         heads = {}
-        while rows and rows[-1][1] == 0:
-            line, _, _, rank, *_ = rows.pop()
-            heads[lanes[line - 1]] = rank
+        while rows and rows[-1][3] == 0:
+            lane, rank, *_ = rows.pop()
+            heads[lane] = rank
+        rows.sort()
+        if len(plan) > 1:
+            lines = {want.lane: line for line, want in enumerate(plan)}
+            rows.sort(key=lambda row: lines[row[0]])
         jobs = [
-            StoredJob(RUNNING, sequence, lease, version, id, lanes[line - 1], rank, created, details, payload)
-            for line, version, id, rank, created, details, payload in rows
+            StoredJob(RUNNING, sequence, lease, version, id, lane, rank, created, details, payload)
+            for lane, rank, id, version, created, details, payload in rows
         ]
         return Taken(jobs, heads)
 

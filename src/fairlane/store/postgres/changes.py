@@ -10,6 +10,7 @@ from fairlane.model.change import Change
 from fairlane.model.state import RUNNING
 from fairlane.model.stored import Record
 
+T = TypeVar("T")
 V = TypeVar("V", covariant=True)
 
 _by_id, _by_key = attrgetter("id"), attrgetter("key")
@@ -75,14 +76,14 @@ def _moves(change: Change, to: Encoding[V]) -> list[V]:
         to.integers([job.version for job in locked]),
         to.byteas([job.id for job in change.remove]),
         to.byteas([job.id for job in moved]),
-        to.integers([job.version - 1 for job in moved]),
-        to.integers([job.state for job in moved]),
-        to.bigints([job.at for job in moved]),
-        to.texts([job.lease for job in moved]),
-        to.texts([job.lane for job in moved]),
-        to.bigints([job.rank for job in moved]),
+        to.integers(_folded([job.version - 1 for job in moved])),
+        to.integers(_folded([job.state for job in moved])),
+        to.bigints(_folded([job.at for job in moved])),
+        to.texts(_folded([job.lease for job in moved])),
+        to.texts(_folded([job.lane for job in moved])),
+        to.bigints(_folded([job.rank for job in moved])),
         to.byteas([job.details for job in moved]),
-        to.byteas([job.result for job in moved]),
+        to.byteas(_folded([job.result for job in moved])),
         to.byteas([job.id for job in rewritten]),
         to.byteas([job.payload for job in rewritten]),
     ]
@@ -92,14 +93,19 @@ def add_jobs_arguments(change: Change, to: Encoding[V]) -> list[V]:
     added, deltas = change.add, change.counts_changed()
     return [
         to.byteas([job.id for job in added]),
-        to.integers([job.state for job in added]),
-        to.bigints([job.at for job in added]),
-        to.texts([job.lane for job in added]),
-        to.bigints([job.rank for job in added]),
-        to.bigints([job.created for job in added]),
-        to.byteas([job.details for job in added]),
+        to.integers(_folded([job.state for job in added])),
+        to.bigints(_folded([job.at for job in added])),
+        to.texts(_folded([job.lane for job in added])),
+        to.bigints(_folded([job.rank for job in added])),
+        to.bigints(_folded([job.created for job in added])),
+        to.byteas(_folded([job.details for job in added])),
         to.byteas([job.payload for job in added]),
         to.integers([state for state, _ in deltas]),
         to.texts([lane for _, lane in deltas]),
         to.bigints(list(deltas.values())),
     ]
+
+
+def _folded(column: list[T]) -> list[T]:
+    """One value, if it stands for all."""
+    return column[:1] if len(column) > 1 and column.count(column[0]) == len(column) else column

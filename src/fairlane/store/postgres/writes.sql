@@ -1,5 +1,6 @@
 -- The primitives that write. `BY_INDEX` stands for the planner settings in backend.py.
 -- Locks are taken in one order: records by key, new records by key, then jobs by id. Takes skip locked jobs.
+-- A column of jobs that all have the same value comes as an array of one, which `unnest` pads with NULL.
 
 CREATE FUNCTION ns.now() RETURNS bigint LANGUAGE sql
 AS 'SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint';
@@ -10,8 +11,12 @@ CREATE FUNCTION ns.add_jobs(
 ) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     INSERT INTO ns.jobs (id, state, at, lane, rank, created, details, payload, version, lease, result)
-    SELECT unnest(ids), unnest(states), unnest(ats), unnest(lanes), unnest(ranks), unnest(createds),
-        unnest(details), unnest(payloads), 1, '', '';
+    SELECT id, coalesce(state, states[1]), coalesce(at, ats[1]), coalesce(lane, lanes[1]),
+        coalesce(rank, ranks[1]), coalesce(created, createds[1]), coalesce(detail, details[1]), payload, 1, '', ''
+    FROM (
+        SELECT unnest(ids), unnest(states), unnest(ats), unnest(lanes), unnest(ranks), unnest(createds),
+            unnest(details), unnest(payloads)
+    ) AS a (id, state, at, lane, rank, created, detail, payload);
     INSERT INTO ns.deltas SELECT unnest(delta_states), unnest(delta_lanes), unnest(deltas);
 END $$;
 
@@ -87,14 +92,16 @@ BEGIN
         DELETE FROM ns.jobs WHERE id = ANY (remove_ids);
     END IF;
     IF move_ids <> '{}' THEN
-        UPDATE ns.jobs j SET version = j.version + 1, state = m.state, at = m.at, lease = m.lease,
-            lane = m.lane, rank = m.rank, details = m.details, result = m.result
+        UPDATE ns.jobs j SET version = j.version + 1, state = coalesce(m.state, move_states[1]),
+            at = coalesce(m.at, move_ats[1]), lease = coalesce(m.lease, move_leases[1]),
+            lane = coalesce(m.lane, move_lanes[1]), rank = coalesce(m.rank, move_ranks[1]),
+            details = m.details, result = coalesce(m.result, move_results[1])
         FROM (
             SELECT unnest(move_ids), unnest(move_versions), unnest(move_states), unnest(move_ats),
                 unnest(move_leases), unnest(move_lanes), unnest(move_ranks), unnest(move_details),
                 unnest(move_results)
         ) AS m (id, version, state, at, lease, lane, rank, details, result)
-        WHERE j.id = m.id AND j.version = m.version;
+        WHERE j.id = m.id AND j.version = coalesce(m.version, move_versions[1]);
         GET DIAGNOSTICS matched = ROW_COUNT;
         IF matched <> cardinality(move_ids) THEN
             RAISE SQLSTATE 'FL002';
@@ -113,44 +120,45 @@ EXCEPTION
     WHEN SQLSTATE 'FL002' OR unique_violation THEN RETURN 'conflict';
 END $$;
 
--- Returns the jobs, each with its line of the plan, then a row of version 0 for each lane's next head.
--- A fenced take returns one row whose line is 0.
+-- Returns the jobs in no order, then a row of version 0 for each lane's next head.
+-- A fenced take returns one row that has no lane.
 CREATE FUNCTION ns.take(
     lease_key text, sequence bigint, lanes text[], wants integer[], floors bigint[], room bigint
-) RETURNS TABLE (line bigint, version integer, id bytea, rank bigint, created bigint, details bytea, payload bytea)
+) RETURNS TABLE (lane text, rank bigint, id bytea, version integer, created bigint, details bytea, payload bytea)
 LANGUAGE plpgsql BY_INDEX AS $$
 #variable_conflict use_column
+DECLARE
+    places tid[];
 BEGIN
     UPDATE ns.records SET number = sequence WHERE key = lease_key AND number < sequence;
     IF FOUND THEN
-        RETURN QUERY WITH picked AS (
-            SELECT w.line, head.ctid, sum(head.size) OVER (ROWS UNBOUNDED PRECEDING) - head.size AS size_before
-            FROM unnest(lanes, wants, floors) WITH ORDINALITY AS w (lane, want, floor, line), LATERAL (
-                SELECT j.ctid, octet_length(j.payload) + 1 AS size FROM ns.jobs j
-                WHERE j.state = 1 AND j.lane = w.lane AND j.rank >= w.floor AND j.rank >= 0
-                ORDER BY j.rank, j.id LIMIT w.want FOR UPDATE SKIP LOCKED
-            ) head
-        ), started AS (
-            UPDATE ns.jobs j SET state = 2, at = sequence, lease = lease_key, version = j.version + 1
-            FROM picked p WHERE j.ctid = p.ctid AND p.size_before <= room
-            RETURNING p.size_before, p.line, j.version, j.id, j.rank, j.created, j.details, j.payload
+        WITH picked AS (
+            SELECT * FROM (
+                SELECT w.line, head.ctid, sum(head.size) OVER (ROWS UNBOUNDED PRECEDING) - head.size AS size_before
+                FROM unnest(lanes, wants, floors) WITH ORDINALITY AS w (lane, want, floor, line), LATERAL (
+                    SELECT j.ctid, octet_length(j.payload) AS size FROM ns.jobs j
+                    WHERE j.state = 1 AND j.lane = w.lane AND j.rank >= w.floor AND j.rank >= 0
+                    ORDER BY j.rank, j.id LIMIT w.want FOR UPDATE SKIP LOCKED
+                ) head
+            ) sized WHERE size_before <= room
         ), counted AS (
-            INSERT INTO ns.deltas SELECT side.state, lanes[s.line], side.sign * s.jobs
-            FROM (SELECT line, count(*) AS jobs FROM started GROUP BY line) s,
+            INSERT INTO ns.deltas SELECT side.state, lanes[p.line], side.sign * p.jobs
+            FROM (SELECT line, count(*) AS jobs FROM picked GROUP BY line) p,
                 (VALUES (1, -1), (2, 1)) AS side (state, sign)
-        ) SELECT line, version, id, rank, created, details, payload FROM started ORDER BY size_before;
+        ) SELECT array_agg(ctid) INTO places FROM picked;
+        -- A statement of its own sees every row that was locked, and one scan is cheaper than a join.
+        RETURN QUERY UPDATE ns.jobs SET state = 2, at = sequence, lease = lease_key, version = version + 1
+        WHERE ctid = ANY (places) RETURNING lane, rank, id, version, created, details, payload;
     ELSIF EXISTS (SELECT FROM ns.records WHERE key = lease_key) THEN
-        RETURN QUERY SELECT w.line, j.version, j.id, j.rank, j.created, j.details, j.payload
-        FROM unnest(lanes) WITH ORDINALITY AS w (lane, line) JOIN ns.jobs j
-            ON j.state = 2 AND j.lane = w.lane AND j.rank >= 0 AND j.lease = lease_key AND j.at = sequence
-        ORDER BY w.line, j.rank, j.id;
+        RETURN QUERY SELECT j.lane, j.rank, j.id, j.version, j.created, j.details, j.payload
+        FROM unnest(lanes) AS w (lane) JOIN ns.jobs j
+            ON j.state = 2 AND j.lane = w.lane AND j.rank >= 0 AND j.lease = lease_key AND j.at = sequence;
     ELSE
-        line := 0;
         RETURN NEXT;
         RETURN;
     END IF;
-    RETURN QUERY SELECT w.line, 0, NULL::bytea, head.rank, NULL::bigint, NULL::bytea, NULL::bytea
-    FROM unnest(lanes, floors) WITH ORDINALITY AS w (lane, floor, line), LATERAL (
+    RETURN QUERY SELECT w.lane, head.rank, NULL::bytea, 0, NULL::bigint, NULL::bytea, NULL::bytea
+    FROM unnest(lanes, floors) AS w (lane, floor), LATERAL (
         SELECT j.rank FROM ns.jobs j WHERE j.state = 1 AND j.lane = w.lane AND j.rank >= w.floor AND j.rank >= 0
         ORDER BY j.rank LIMIT 1
     ) head;

@@ -6,7 +6,7 @@ import re
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,10 @@ from msgspec import json
 from fairlane.errors import InvalidOption, StoreError
 from fairlane.model.change import Change, Verdict
 from fairlane.model.state import READY, RUNNING, SCHEDULED
-from fairlane.model.stored import ABSENT, Record, StoredJob
+from fairlane.model.stored import Record, StoredJob
 from fairlane.store.contract import FORMAT, MAX_TAKE_BYTES, START, Head, Position, Promoted, Taken, Want
 from fairlane.store.sqlite import datagrams
+from fairlane.store.sqlite.changes import Writer
 from fairlane.store.sqlite.database import Database, is_busy
 from fairlane.store.url import StoreUrl
 
@@ -84,27 +85,25 @@ class SqliteBackend:
 
     def apply(self, change: Change) -> Verdict:
         with self._database.writing() as connection:
-            if change.lease and not self._record_state(connection, change.lease):
-                return Verdict.FENCED
-            if self._write_records(connection, change) and self._write_jobs(connection, change):
-                return Verdict.APPLIED
-            connection.rollback()
-            return Verdict.CONFLICT
+            verdict = Writer(connection, self._sql).apply(change)
+            if verdict is Verdict.CONFLICT:
+                connection.rollback()
+            return verdict
 
     def take(self, lease: str, sequence: int, plan: Sequence[Want]) -> Taken | None:
         with self._database.writing() as connection:
-            state = self._record_state(connection, lease)
+            state = Writer(connection, self._sql).record_state(lease)
             if not state:
                 return None
             if sequence > state[1]:
                 return self._start(connection, lease, sequence, plan)
             found = (connection.execute(self._sql["started"], (want.lane, lease, sequence)) for want in plan)
-            _, seen = self._look(connection, [want._replace(jobs=0) for want in plan])
+            seen = self._look(connection, [want._replace(jobs=0) for want in plan])
             return Taken([StoredJob(*row) for rows in found for row in rows], seen.heads)
 
     def peek(self, plan: Sequence[Want]) -> Taken:
         with self._database.reading() as connection:
-            return self._look(connection, plan)[1]
+            return self._look(connection, plan)
 
     def promote(self, limit: int) -> Promoted:
         now = self.now()
@@ -115,7 +114,8 @@ class SqliteBackend:
             ranks: dict[str, list[int]] = {}
             for lane, rank in connection.execute(self._sql["promote"], (now, limit)).fetchall():
                 ranks.setdefault(lane, []).append(rank)
-            self._count_moves(connection, SCHEDULED, READY, {lane: len(each) for lane, each in ranks.items()})
+            moved = {lane: len(each) for lane, each in ranks.items()}
+            Writer(connection, self._sql).count_moves(SCHEDULED, READY, moved)
             next_due = connection.execute(self._sql["next_due"]).fetchall()[0][0]
         return Promoted([(lane, min(each)) for lane, each in ranks.items()], next_due)
 
@@ -150,7 +150,7 @@ class SqliteBackend:
         )[:limit]
 
     def read(self, keys: Sequence[str]) -> list[Record]:
-        return [Record(*row) for row in self._query("read", _as_json(keys))]
+        return [Record(*row) for row in self._query("read", _as_json(set(keys)))]
 
     def list_records(self, ranges: Sequence[tuple[str, str]], each: int) -> list[Record]:
         return [Record(*row) for bounds in ranges for row in self._query("list_records", *bounds, each)]
@@ -180,127 +180,36 @@ class SqliteBackend:
         with self._database.reading() as connection:
             return connection.execute(self._sql[name], parameters).fetchall()
 
-    def _record_state(self, connection: sqlite3.Connection, key: str) -> tuple[int, int] | None:
-        rows = connection.execute(self._sql["record_state"], (key,)).fetchall()
-        return rows[0] if rows else None
-
-    def _write_records(self, connection: sqlite3.Connection, change: Change) -> bool:
-        sql = self._sql
-        for key, version in change.expect.items():
-            if (self._record_state(connection, key) or (ABSENT,))[0] != version:
-                return False
-        for name, records in (("put", change.put), ("create", change.create)):
-            rows = [(record.key, record.version, bytearray(record.value), record.due) for record in records]
-            if rows and connection.executemany(sql[name], rows).rowcount != len(rows):
-                return False
-        if change.delete:
-            connection.executemany(sql["delete"], [(key,) for key in change.delete])
-        return all(
-            step.low
-            <= connection.execute(sql["increment"], (step.key, step.by)).fetchall()[0][0]
-            <= step.high
-            for step in change.increment
-        )
-
-    def _write_jobs(self, connection: sqlite3.Connection, change: Change) -> bool:
-        sql = self._sql
-        if not all(
-            connection.execute(sql["has_version"], (job.id, job.version)).fetchall()
-            for job in change.expect_jobs
-        ):
-            return False
-        # sqlite3 binds a bytearray at once, and bytes only after a slow search for an adapter.
-        blob = bytearray
-        moves = [
-            (
-                new.state,
-                new.at,
-                new.lease,
-                new.lane,
-                new.rank,
-                blob(new.details),
-                blob(new.result),
-                blob(old.id),
-                old.version,
-            )
-            for old, new in change.move
-        ]
-        additions = [
-            (
-                job.state,
-                job.at,
-                blob(job.id),
-                job.lane,
-                job.rank,
-                job.created,
-                blob(job.details),
-                blob(job.payload),
-            )
-            for job in change.add
-        ]
-        removals = [(job.id, job.version) for job in change.remove]
-        try:
-            for name, rows in (
-                ("move", moves),
-                ("set_payload", [(new.payload, new.id) for _, new in change.move if new.payload]),
-                ("remove", removals),
-                ("add", additions),
-            ):
-                if rows and connection.executemany(sql[name], rows).rowcount != len(rows):
-                    return False
-        except sqlite3.IntegrityError:
-            return False
-        self._count(connection, change.counts_changed())
-        return True
-
-    def _look(self, connection: sqlite3.Connection, plan: Sequence[Want]) -> tuple[list[int], Taken]:
-        rowids: list[int] = []
+    def _look(self, connection: sqlite3.Connection, plan: Sequence[Want]) -> Taken:
         seen, room = Taken([], {}), MAX_TAKE_BYTES
         for lane, wanted, _ in plan:
             rows = connection.execute(self._sql["ready"], (lane, wanted + 1))
-            for rowid, at, version, id, rank, created, details, payload in rows:
+            for at, version, id, rank, created, details, payload in rows:
                 if room < 0 or not wanted:
                     seen.heads[lane] = rank
                     break
                 room -= len(payload)
                 wanted -= 1
-                rowids.append(rowid)
                 seen.jobs.append(StoredJob(READY, at, "", version, id, lane, rank, created, details, payload))
             rows.close()
-        return rowids, seen
+        return seen
 
     def _start(
         self, connection: sqlite3.Connection, lease: str, sequence: int, plan: Sequence[Want]
     ) -> Taken:
-        rowids, taken = self._look(connection, plan)
+        taken = self._look(connection, plan)
         # A take that finds nothing writes nothing, and so waits for no disk.
-        if rowids:
-            connection.execute(self._sql["start"], (lease, sequence, _as_json(rowids)))
+        if lasts := {job.lane: job for job in taken.jobs}:
+            bounds = [(lease, sequence, lane, job.rank, job.id) for lane, job in lasts.items()]
+            connection.executemany(self._sql["start"], bounds)
             connection.execute(self._sql["set_sequence"], (sequence, lease))
-            self._count_moves(connection, READY, RUNNING, Counter([job.lane for job in taken.jobs]))
+            Writer(connection, self._sql).count_moves(
+                READY, RUNNING, Counter([job.lane for job in taken.jobs])
+            )
         for job in taken.jobs:
             job.state, job.at, job.lease = RUNNING, sequence, lease
             job.version += 1
         return taken
-
-    def _count_moves(
-        self, connection: sqlite3.Connection, source: int, target: int, moved: Mapping[str, int]
-    ) -> None:
-        deltas = {(source, lane): -count for lane, count in moved.items()}
-        self._count(connection, deltas | {(target, lane): count for lane, count in moved.items()})
-
-    def _count(self, connection: sqlite3.Connection, deltas: Mapping[tuple[int, str], int]) -> None:
-        rows, totals = [], dict[tuple[int, str], int]()
-        for (state, lane), by in deltas.items():
-            _, queue, _, group, task, _ = lane.split("/", 5)
-            rows.append((group, state, lane, by))
-            place = state, f"/{queue}/{task}/"
-            totals[place] = totals.get(place, 0) + by
-        if rows:
-            connection.executemany(self._sql["count"], rows)
-            connection.executemany(self._sql["total"], [(*place, by) for place, by in totals.items()])
-        if shrunk := [row[:3] for row in rows if row[3] < 0]:
-            connection.executemany(self._sql["drop_empty_count"], shrunk)
 
 
 def _as_json(value: object) -> str:

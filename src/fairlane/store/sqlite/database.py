@@ -15,6 +15,8 @@ from pathlib import Path
 from fairlane.errors import StoreError
 
 _WAL_LIMIT = 8 * 2**20
+_MEASURE_EVERY = 0.005
+"""Not at each write, as a look at the log's size makes the next fsync slower."""
 
 
 def is_busy(error: Exception) -> bool:
@@ -37,7 +39,8 @@ class _Line:
 class Database:
     def __init__(self, path: Path, synchronous: str, timeout: float) -> None:
         self._path = path
-        self._wal = f"{path}-wal"
+        self._wal = Path(f"{path}-wal")
+        self._measure_at = 0.0
         self._synchronous = synchronous
         self._timeout = timeout
         self._writer = _Line()
@@ -63,7 +66,7 @@ class Database:
             connection = self._writer.connection
             try:
                 self._insist(connection, "BEGIN IMMEDIATE", deadline)
-                if os.stat(self._wal).st_size > _WAL_LIMIT:  # noqa: PTH116 - thrice as quick as Path.stat
+                if self._log_is_long():
                     self._checkpoint(connection, deadline)
                 yield connection
                 connection.commit()
@@ -80,6 +83,12 @@ class Database:
         with self._writer.lock, self._reader.lock:
             self._writer.hang_up()
             self._reader.hang_up()
+
+    def _log_is_long(self) -> bool:
+        if (now := time.monotonic()) < self._measure_at:
+            return False
+        self._measure_at = now + _MEASURE_EVERY
+        return self._wal.stat().st_size > _WAL_LIMIT
 
     def _checkpoint(self, writer: sqlite3.Connection, deadline: float) -> None:
         # Before 3.51.3, a checkpoint beside a write can corrupt the file. So automatic checkpoints are

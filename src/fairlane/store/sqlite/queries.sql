@@ -1,4 +1,7 @@
--- States: 0 scheduled, 1 ready, 2 running. Plans name their index, so they never depend on statistics.
+-- States: 0 scheduled, 1 ready, 2 running. `(ROWS)` is filled in by rows.py.
+-- An app that shares the file may run ANALYZE while the queue is empty, so no plan may depend on statistics.
+-- Hence named indexes, CROSS JOIN, and upserts in place of UPDATE with FROM or IN. OR FAIL saves a journal
+-- for the statement, which the rollback of the whole change makes needless.
 
 -- name: has_schema
 SELECT 1 FROM sqlite_master WHERE name = 'ns_format';
@@ -12,12 +15,24 @@ SELECT version FROM "ns_format";
 INSERT INTO "ns_format" VALUES (?);
 
 -- name: add
-INSERT INTO "ns_jobs" VALUES (?, ?, '', 1, ?, ?, ?, ?, ?, ?, x'');
+INSERT OR FAIL INTO "ns_jobs" SELECT state, at, '', 1, id, lane, rank, created, details, payload, x'' FROM (ROWS);
 -- name: move
-UPDATE "ns_jobs" SET state = ?, at = ?, lease = ?, version = version + 1, lane = ?, rank = ?, details = ?, result = ?
-WHERE id = ? AND version = ?;
+INSERT OR FAIL INTO "ns_jobs"
+SELECT state, at, lease, version, id, lane, rank, 0, details, NULL, result FROM (ROWS) WHERE true
+ON CONFLICT (id) DO UPDATE SET state = excluded.state, at = excluded.at, lease = excluded.lease,
+    version = excluded.version, lane = excluded.lane, rank = excluded.rank, details = excluded.details,
+    result = excluded.result
+WHERE version = excluded.version - 1;
+-- name: last_row
+SELECT max(rowid) FROM "ns_jobs";
 -- name: set_payload
 UPDATE "ns_jobs" SET payload = ? WHERE id = ?;
+-- name: add_payload
+INSERT INTO "ns_payloads" VALUES (?, ?);
+-- name: has_payloads
+SELECT 1 FROM "ns_payloads" LIMIT 1;
+-- name: drop_payload
+DELETE FROM "ns_payloads" WHERE id = ?;
 
 -- name: remove
 DELETE FROM "ns_jobs" WHERE id = ? AND version = ?;
@@ -25,30 +40,31 @@ DELETE FROM "ns_jobs" WHERE id = ? AND version = ?;
 SELECT 1 FROM "ns_jobs" WHERE id = ? AND version = ?;
 -- name: get
 SELECT state, at, lease, version, id, lane, rank, created, details,
-    iif(?2, payload, x''), iif(?3, result, x'')
-FROM "ns_jobs" WHERE id = ?1;
+    iif(?2, coalesce(payload, (SELECT payload FROM "ns_payloads" WHERE id = job.id)), x''), iif(?3, result, x'')
+FROM "ns_jobs" AS job WHERE id = ?1;
 
 -- name: ready
-SELECT rowid, at, version, id, rank, created, details, payload FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
-WHERE state = 1 AND lane = ? ORDER BY rank, id LIMIT ?;
+SELECT at, version, id, rank, created, details, coalesce(payload, (SELECT payload FROM "ns_payloads" WHERE id = job.id))
+FROM "ns_jobs" AS job INDEXED BY "ns_jobs_by_lane" WHERE state = 1 AND lane = ? ORDER BY rank, id LIMIT ?;
 -- name: start
-UPDATE "ns_jobs" SET state = 2, lease = ?, at = ?, version = version + 1
-WHERE rowid IN (SELECT value FROM json_each(?));
+UPDATE OR FAIL "ns_jobs" INDEXED BY "ns_jobs_by_lane" SET state = 2, lease = ?, at = ?, version = version + 1
+WHERE state = 1 AND lane = ? AND (rank, id) <= (?, ?);
 -- name: started
-SELECT state, at, lease, version, id, lane, rank, created, details, payload
-FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
+SELECT state, at, lease, version, id, lane, rank, created, details,
+    coalesce(payload, (SELECT payload FROM "ns_payloads" WHERE id = job.id))
+FROM "ns_jobs" AS job INDEXED BY "ns_jobs_by_lane"
 WHERE state = 2 AND lane = ? AND lease = ? AND at = ? ORDER BY rank, id;
 
 -- name: next_due
 SELECT min(at) FROM "ns_jobs" INDEXED BY "ns_jobs_by_due" WHERE state = 0;
 -- name: promote
-UPDATE "ns_jobs" SET state = 1, version = version + 1 WHERE rowid IN (
+INSERT OR FAIL INTO "ns_jobs" SELECT 0, 0, '', 0, id, '', 0, 0, x'', NULL, x'' FROM (
     SELECT * FROM (
-        SELECT rowid FROM "ns_jobs" INDEXED BY "ns_jobs_by_due" WHERE state = 0 AND at <= ?1 ORDER BY at LIMIT ?2
+        SELECT id FROM "ns_jobs" INDEXED BY "ns_jobs_by_due" WHERE state = 0 AND at <= ?1 ORDER BY at LIMIT ?2
     ) UNION ALL SELECT * FROM (
-        SELECT rowid FROM "ns_jobs" INDEXED BY "ns_jobs_by_due" WHERE state = 0 AND at <= ?1 ORDER BY at DESC LIMIT ?2
+        SELECT id FROM "ns_jobs" INDEXED BY "ns_jobs_by_due" WHERE state = 0 AND at <= ?1 ORDER BY at DESC LIMIT ?2
     )
-) RETURNING lane, rank;
+) WHERE true ON CONFLICT (id) DO UPDATE SET state = 1, version = version + 1 WHERE state = 0 RETURNING lane, rank;
 
 -- name: scan
 WITH RECURSIVE heads (lane, rank) AS (
@@ -68,29 +84,32 @@ SELECT state, at, lease, version, id, lane, rank, created, details FROM "ns_jobs
 WHERE state = ? AND lane = ? AND (rank, id) > (?, ?) ORDER BY rank, id LIMIT ?;
 
 -- name: count
-INSERT INTO "ns_counts" VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs;
+INSERT INTO "ns_counts" SELECT part, state, lane, jobs FROM (ROWS) WHERE true
+ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs;
 -- name: drop_empty_count
 DELETE FROM "ns_counts" WHERE part = ? AND state = ? AND lane = ? AND jobs = 0;
 
 -- name: total
-INSERT INTO "ns_totals" VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs;
+INSERT INTO "ns_totals" SELECT state, key, jobs FROM (ROWS) WHERE true
+ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs;
 
 -- name: totals
 SELECT state, key, jobs FROM "ns_totals";
 
 -- name: counts_of_parts
-SELECT state, substr(lane, 1, instr(lane || 'k=', '/k=')), sum(jobs) FROM "ns_counts"
-WHERE part IN (SELECT value FROM json_each(?)) GROUP BY 1, 2;
+SELECT state, substr(lane, 1, instr(lane || 'k=', '/k=')), sum(jobs)
+FROM json_each(?) AS wanted CROSS JOIN "ns_counts" ON part = wanted.value GROUP BY 1, 2;
 
 -- name: read
-SELECT key, version, value, due, number FROM "ns_records" WHERE key IN (SELECT value FROM json_each(?));
+SELECT r.key, r.version, r.value, r.due, r.number
+FROM json_each(?) AS wanted CROSS JOIN "ns_records" AS r ON r.key = wanted.value;
 -- name: record_state
 SELECT version, number FROM "ns_records" WHERE key = ?;
 -- name: put
-INSERT INTO "ns_records" (key, version, value, due) VALUES (?, ?, ?, ?)
+INSERT INTO "ns_records" (key, version, value, due) SELECT key, version, value, due FROM (ROWS) WHERE true
 ON CONFLICT DO UPDATE SET version = excluded.version, value = excluded.value, due = excluded.due;
 -- name: create
-INSERT INTO "ns_records" (key, version, value, due) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING;
+INSERT OR FAIL INTO "ns_records" (key, version, value, due) SELECT key, version, value, due FROM (ROWS);
 
 -- name: delete
 DELETE FROM "ns_records" WHERE key = ?;

@@ -10,11 +10,13 @@ CREATE TABLE "ns_jobs" (
     rank INTEGER NOT NULL,
     created INTEGER NOT NULL,
     details BLOB NOT NULL,
-    payload BLOB NOT NULL,
+    payload BLOB, -- NULL if it is long, and so is in the next table
     result BLOB NOT NULL DEFAULT x''
 );
 CREATE INDEX "ns_jobs_by_lane" ON "ns_jobs" (state, lane, rank, id);
 CREATE INDEX "ns_jobs_by_due" ON "ns_jobs" (at) WHERE state = 0;
+
+CREATE TABLE "ns_payloads" (id BLOB NOT NULL UNIQUE, payload BLOB NOT NULL);
 
 -- SQLite has one writer at a time, so counts are kept in place.
 CREATE TABLE "ns_counts" (
