@@ -61,6 +61,9 @@ class Change(Struct):
             merged.include(change)
         return merged
 
+    def only_adds(self) -> bool:
+        return self == Change(add=self.add, news=self.news)
+
     def jobs_read(self) -> list[StoredJob]:
         """The jobs whose versions must not have changed."""
         return [before for before, _ in self.move] + self.remove + self.expect_jobs

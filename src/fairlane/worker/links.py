@@ -11,7 +11,6 @@ import threading
 from asyncio import AbstractEventLoop
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
 import psutil
@@ -19,9 +18,9 @@ from msgspec import msgpack
 
 from fairlane.engine.runtime import Runtime
 from fairlane.worker.executor.core import Executor
-from fairlane.worker.messages import Board, Order, Reply, Setup
+from fairlane.worker.messages import Board, Order, Reply, Setup, merged
+from fairlane.worker.wire import Inbox, frame
 
-_encode = msgpack.Encoder().encode
 _decode_reply = msgpack.Decoder(Reply).decode
 
 
@@ -51,10 +50,9 @@ class ProcessLink:
                 start_new_session=True,
             )
             self._socket = ours.dup()
-            self._connection = Connection(ours.detach())
         self.pid = self._process.pid
         self._stats = psutil.Process(self.pid)
-        self._outbox: SimpleQueue[bytes] = SimpleQueue()
+        self._outbox: SimpleQueue[memoryview | None] = SimpleQueue()
         self._queued = self._written = 0
         self._sending = threading.Lock()
         self.send(setup)
@@ -63,8 +61,7 @@ class ProcessLink:
         threading.Thread(target=self._read, args=(hear, exited), name="fairlane-reader", daemon=True).start()
 
     def send(self, order: Setup | Order) -> None:
-        encoded = _encode(order)
-        rest = len(encoded).to_bytes(4) + encoded  # as `Connection` frames it
+        rest = memoryview(frame(order))
         with self._sending, suppress(OSError):
             if self._queued == self._written:
                 with suppress(BlockingIOError):
@@ -98,21 +95,22 @@ class ProcessLink:
 
     def _read(self, hear: Callable[[Reply], None], exited: Callable[[str], None]) -> None:
         try:
+            inbox = Inbox(self._socket)
             while True:
                 try:
-                    reply = _decode_reply(self._connection.recv_bytes())
+                    replies = merged(map(_decode_reply, inbox.arrived()))
                 except (EOFError, OSError):
                     break
-                hear(reply)
+                for reply in replies:
+                    hear(reply)
             # The socket closes a moment before a process that is leaving by itself has left.
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)
         finally:
             self.kill()
             status = self._process.wait()
-            self._outbox.put(b"")
+            self._outbox.put(None)
             self._writer.join()
-            self._connection.close()
             with self._sending:
                 self._socket.close()
             if self._process.stdin:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 import tempfile
+from collections.abc import Iterable
 from typing import Final
 
 from msgspec import Struct
@@ -33,6 +34,8 @@ class Start(Struct, tag=True, array_like=True):
     threads: int
     coroutines: int
     """How many of each may run at once, from now on."""
+    alone: bool = False
+    """The process may be killed for any job's sake, so each ending is sent before the next job begins."""
 
 
 class Stop(Struct, tag=True, array_like=True):
@@ -76,6 +79,24 @@ class Report(Struct, tag=True, array_like=True):
 
 Order = Start | Stop | Recall | Answer | Quit
 Reply = Ready | Report
+
+
+def merged(replies: Iterable[Reply]) -> list[Reply]:
+    """A report of nothing but endings becomes part of the report before it."""
+    kept: list[Reply] = []
+    for reply in replies:
+        last = kept[-1] if kept else None
+        if (
+            isinstance(last, Report)
+            and isinstance(reply, Report)
+            and not (reply.progress or reply.spends or reply.excused)
+        ):
+            last.endings += reply.endings
+            last.cpu += reply.cpu
+        else:
+            kept.append(reply)
+    return kept
+
 
 NOT_BEGUN: Final = 0.0
 OVER: Final = -1.0

@@ -201,9 +201,15 @@ class Pool:
             seat = max(self._seats, key=lambda seat: seat.free(THREAD))
             if seat.free(THREAD) <= 0 or not (handle := self.roster.lend_solo(seat)):
                 return
-            # It may still be starting up, and nothing else waits in it, so the job is given longer.
-            claim, _, safe_until = self._unplaced.popleft()
-            handle.link.send(Start(self._assign(handle, [claim]), safe_until, 1, 1))
+            claim, start_by, safe_until = self._unplaced.popleft()
+            share = [claim]
+            # Quick jobs queue behind it, as a round trip for each would cost more than they do.
+            most = min(HORIZON // claim.batch.load, 1 + len(self._unplaced) // seat.slots[THREAD])
+            while handle.ready and len(share) < most and self._unplaced[0][0].batch is claim.batch:
+                share.append(self._unplaced.popleft()[0])
+            # It may still be starting up, so a job that has it to itself is given longer.
+            start_by = safe_until if len(share) == 1 else start_by
+            handle.link.send(Start(self._assign(handle, share), start_by, 1, 1, alone=True))
 
     def _assign(self, handle: Handle, claims: list[Claim]) -> list[Assignment]:
         if len(claims) > len(self._tickets):

@@ -29,6 +29,10 @@ class Handle:
         self.cause: str | None = None
         self.stalled_until = [0.0, 0.0]
 
+    def slots(self, kind: int) -> int:
+        """How many its jobs use or wait for. Those of a one-job executor take turns in one."""
+        return min(1, self.held[kind]) if self.solo else self.held[kind]
+
 
 class Seat:
     """The slots of one of `--processes`.
@@ -51,12 +55,12 @@ class Seat:
 
     def free(self, kind: int) -> int:
         """Below zero when jobs are queued."""
-        return self.slots[kind] - sum(handle.held[kind] for handle in self.handles())
+        return self.slots[kind] - sum(handle.slots(kind) for handle in self.handles())
 
     def limits(self) -> tuple[int, int]:
         """How many threads and coroutines the resident may use."""
         threads, coroutines = (
-            self.slots[kind] - sum(g.held[kind] for g in self.guests) for kind in (THREAD, COROUTINE)
+            self.slots[kind] - sum(g.slots(kind) for g in self.guests) for kind in (THREAD, COROUTINE)
         )
         return threads, coroutines
 
@@ -65,8 +69,8 @@ class Seat:
         return resident is not None and resident.ready and time.monotonic() >= resident.stalled_until[kind]
 
     def add_room(self, room: Room, kind: int, cpu_per_job: float) -> None:
-        free = self.free(kind)
-        room.free += max(0, free)
+        room.free += max(0, self.free(kind))
         room.time += self.slots[kind] * HORIZON - sum(handle.load[kind] for handle in self.handles())
         # However many slots there are, they share one interpreter.
-        room.jobs += free + min(MOST_AHEAD, int(HORIZON / 1e6 / cpu_per_job))
+        ahead = min(MOST_AHEAD, int(HORIZON / 1e6 / cpu_per_job))
+        room.jobs += self.slots[kind] + ahead - sum(handle.held[kind] for handle in self.handles())

@@ -79,7 +79,9 @@ class Watchdog:
                 self._inspect_running(handle, ticket, claim, started, now)
             if claim.stop_by is not None and now >= claim.stop_by:
                 stubborn.append(ticket)
-        if stubborn and not handle.blameless:
+        # In a one-job executor, only the job whose turn it is can be stubborn.
+        is_innocent = handle.solo and any(begun[each] > 0 and each not in stubborn for each in handle.claims)
+        if stubborn and not handle.blameless and not is_innocent:
             self._force(handle, stubborn)
 
     def _inspect_running(self, handle: Handle, ticket: int, claim: Claim, started: float, now: float) -> None:

@@ -101,7 +101,7 @@ class _Functions:
         self._transaction, self._schema = transaction, schema
 
     def apply(self, change: Change) -> Verdict:
-        if changes.only_adds(change):
+        if change.only_adds():
             self._call("add_jobs", changes.add_jobs_arguments(change, _to), "1")
             return Verdict.APPLIED
         if change.expect:

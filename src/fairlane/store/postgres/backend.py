@@ -91,7 +91,7 @@ class PostgresBackend:
         return int(self._call("now")[0][0])
 
     def apply(self, change: Change) -> Verdict:
-        if not changes.only_adds(change):
+        if not change.only_adds():
             return Verdict(self._call("apply", *changes.apply_arguments(change, binary))[0][0])
         try:
             self._call("add_jobs", *changes.add_jobs_arguments(change, binary))

@@ -26,10 +26,6 @@ class Encoding(Protocol[V]):
     def bigints(self, values: Sequence[int]) -> V: ...
 
 
-def only_adds(change: Change) -> bool:
-    return change == Change(add=change.add, news=change.news)
-
-
 def apply_arguments(change: Change, to: Encoding[V]) -> list[V]:
     return [*_records(change, to), *_moves(change, to), *add_jobs_arguments(change, to)]
 

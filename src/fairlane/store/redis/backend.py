@@ -83,15 +83,24 @@ class RedisBackend:
         # A full server refuses new work, while workers can still drain it.
         only_adds = not (change.move or change.remove or change.delete or change.expect or change.expect_jobs)
         is_new_work = only_adds and (change.add or any(len(record.value) > 2**17 for record in change.put))
-        return Verdict(self._run("apply", "" if is_new_work else "allow-oom", *steps_of(change)).decode())
+        flags = "" if is_new_work else "allow-oom"
+        apart: list[bytes] = []
+        steps = steps_of(change, apart)
+        if apart:
+            try:
+                return Verdict(self._apply_with(apart, flags, steps).decode())
+            except exceptions.ResponseError:
+                # Only a script may write to a full server, and only it can tell what else is wrong.
+                steps = steps_of(change, None)
+        return Verdict(self._run("apply", flags, *steps).decode())
 
     def take(self, lease: str, sequence: int, plan: Sequence[Want]) -> Taken | None:
         stamp = msgpack.encode(sequence) + msgpack.encode(lease)
         reply = self._run("take", "allow-oom", lease, sequence, stamp, MAX_TAKE_BYTES, *_lines(plan))
-        return None if reply is None else _taken(*reply)
+        return None if reply is None else self._taken(*reply)
 
     def peek(self, plan: Sequence[Want]) -> Taken:
-        return _taken(*self._read("peek", MAX_TAKE_BYTES, *_lines(plan)))
+        return self._taken(*self._read("peek", MAX_TAKE_BYTES, *_lines(plan)))
 
     def promote(self, limit: int) -> Promoted:
         heads, due = self._run("promote", "allow-oom", limit)
@@ -108,12 +117,13 @@ class RedisBackend:
 
     def get(self, ids: Sequence[bytes], *, payload: bool, result: bool) -> list[StoredJob]:
         heads, payloads, results = self._read("get", int(payload), int(result), *ids)
+        payloads, results = self._whole("payloads", ids, payloads), self._whole("results", ids, results)
         jobs = []
         for index, head in enumerate(heads):
             if head:
                 job = _decode_job(head)
                 job.payload = payloads[index] if payload else b""
-                job.result = (results[index] or b"") if result else b""
+                job.result = results[index] if result else b""
                 jobs.append(job)
         return jobs
 
@@ -161,6 +171,41 @@ class RedisBackend:
     def close(self) -> None:
         self._client.close()
 
+    def _apply_with(self, apart: list[bytes], flags: str, steps: list[bytes]) -> Any:
+        keys = [f"{self._prefix}incoming:{number}" for number in range(len(apart))]
+        replies = self._client.call_each(
+            ("MULTI",),
+            *(("SET", key, value) for key, value in zip(keys, apart, strict=True)),
+            ("EVAL", _script("apply", flags)[0], 1, self._prefix, *steps),
+            ("DEL", *keys),
+            ("EXEC",),
+        )
+        if isinstance(verdict := replies[-1][-2], Exception):
+            raise verdict
+        return verdict
+
+    def _taken(self, packed: bytes, payloads: list[bytes | int], heads: list[bytes]) -> Taken:
+        jobs = _decode_jobs(b"\xdd" + len(payloads).to_bytes(4) + packed)
+        for job, payload in zip(
+            jobs, self._whole("payloads", [job.id for job in jobs], payloads), strict=True
+        ):
+            job.payload = payload
+        return Taken(jobs, dict(map(_head, heads)))
+
+    def _whole(self, key: str, ids: Sequence[bytes], values: list[Any]) -> list[bytes]:
+        """Fetch the jobs' arguments or results that a script gave only the size of."""
+        if int not in map(type, values):
+            return values
+        if long := [at for at, value in enumerate(values) if type(value) is int and value]:
+            stem = f"{self._prefix}{key}:".encode()
+            for at, value in zip(
+                long, self._client.call("MGET", *(stem + ids[at] for at in long)), strict=True
+            ):
+                if value is None:
+                    raise exceptions.TryAgainError("a job changed while it was read")
+                values[at] = value
+        return [value or b"" for value in values]
+
     def _read(self, *arguments: object) -> Any:
         return self._run("read", "no-writes", *arguments)
 
@@ -207,13 +252,6 @@ def _script(name: str, flags: str) -> tuple[bytes, str]:
 
 def _lines(plan: Sequence[Want]) -> list[str | int]:
     return [part for want in plan for part in (want.lane, want.jobs)]
-
-
-def _taken(packed: bytes, payloads: list[bytes], heads: list[bytes]) -> Taken:
-    jobs = _decode_jobs(b"\xdd" + len(payloads).to_bytes(4) + packed)
-    for job, payload in zip(jobs, payloads, strict=True):
-        job.payload = payload
-    return Taken(jobs, dict(map(_head, heads)))
 
 
 def _head(entry: bytes) -> Head:

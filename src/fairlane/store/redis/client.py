@@ -59,11 +59,16 @@ class Client:
         self._pool: Pool[Any] = Pool(self._connect, lambda connection: connection.disconnect(), url.timeout)
 
     def call(self, *command: Any) -> Any:
-        def exchange(connection: Any) -> Any:
+        return self.call_each(command)[0]
+
+    def call_each(self, *commands: tuple[Any, ...]) -> list[Any]:
+        """In one round trip."""
+
+        def exchange(connection: Any) -> list[Any]:
             if (connection.host, connection.port) != self._primary:
                 raise ConnectionError("the primary has changed")
-            connection.send_packed_command([hiredis.pack_command(command)], check_health=False)
-            return connection.read_response()
+            connection.send_packed_command(list(map(hiredis.pack_command, commands)), check_health=False)
+            return [connection.read_response() for _ in commands]
 
         if time.monotonic() >= self._confirm_at:
             self._confirm()

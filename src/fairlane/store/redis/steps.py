@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from struct import Struct
 
 from msgspec import msgpack
@@ -12,11 +12,16 @@ from fairlane.model.change import Change
 from fairlane.model.state import SCHEDULED, SUCCEEDED
 from fairlane.model.stored import Record, StoredJob
 
+Step = Callable[[str, str, Sequence[bytes]], None]
+
 uint64 = Struct("!Q")
 _encode = msgpack.Encoder().encode
+_LONG = 8192
+"""Lua hashes and copies every string that it sees, so longer values go round it."""
 
 
-def steps_of(change: Change) -> list[bytes]:
+def steps_of(change: Change, apart: list[bytes] | None) -> list[bytes]:
+    """Long arguments and results are put in `apart`, if it is given, to be sent as `incoming:N`."""
     arguments = [change.lease.encode()]
 
     def step(name: str, key: str, values: Sequence[bytes]) -> None:
@@ -24,54 +29,75 @@ def steps_of(change: Change) -> list[bytes]:
             arguments.extend((name.encode(), key.encode(), b"%d" % len(values)))
             arguments.extend(values)
 
+    def keep(key: str, ids: list[bytes], values: list[bytes]) -> None:
+        if apart is not None and max(map(len, values), default=0) > _LONG:
+            for id, value in zip(ids, values, strict=True):
+                if len(value) > _LONG:
+                    step("adopt", key, [b"%d" % len(apart), id])
+                    apart.append(value)
+            ids = [id for id, value in zip(ids, values, strict=True) if len(value) <= _LONG]
+            values = [value for value in values if len(value) <= _LONG]
+        step("HSET", key, _pairs(ids, values))
+
+    added = [job.id for job in change.add]
+    step("expect_absent", "jobs", added)
+    if not change.only_adds():
+        _check(change, step)
+        _clear(change, step)
+        _write_records(change, step)
+    written = change.add + [new for _, new in change.move]
+    for key, entries in _index_entries(written).items():
+        step("index", key, entries)
+    step("HSET", "jobs", _pairs([job.id for job in written], _heads(written)))
+    keep("payloads", added, [job.payload for job in change.add])
+    if change.move:
+        filled, succeeded = [new for _, new in change.move if new.payload], [j for j in written if j.result]
+        keep("payloads", [job.id for job in filled], [job.payload for job in filled])
+        keep("results", [job.id for job in succeeded], [job.result for job in succeeded])
+    step("count", "", _words((state, lane, by) for (state, lane), by in change.counts_changed().items()))
+    return arguments
+
+
+def _check(change: Change, step: Step) -> None:
     read = change.jobs_read()
     step("expect_jobs", "jobs", [job.id for job in read] + [b"%d" % job.version for job in read])
-    step("expect_absent", "jobs", [job.id for job in change.add])
-    created = [record.key.encode() for record in change.create]
-    step("expect_absent", "versions", created)
+    step("expect_absent", "versions", [record.key.encode() for record in change.create])
     step("expect_records", "versions", _words(change.expect.items()))
     step("expect_numbers", "numbers", _words((s.key, s.low - s.by, s.high - s.by) for s in change.increment))
 
-    written = change.add + [new for _, new in change.move]
+
+def _clear(change: Change, step: Step) -> None:
+    """Take out what the jobs that move or go leave behind."""
     for key, entries in _index_entries(change.remove + [old for old, _ in change.move]).items():
         step("ZREM", key, entries)
-    for key, entries in _index_entries(written).items():
-        step("index", key, entries)
-    step("HSET", "jobs", _pairs([job.id for job in written], [_head(job) for job in written]))
-    filled = change.add + [new for _, new in change.move if new.payload]
-    step("HSET", "payloads", _pairs([job.id for job in filled], [job.payload for job in filled]))
-    step("HDEL", "results", [new.id for old, new in change.move if old.state == SUCCEEDED and not new.result])
-    step("HSET", "results", [part for job in written if job.result for part in (job.id, job.result)])
-    for key in ("jobs", "payloads", "results") if change.remove else ():
-        step("HDEL", key, [job.id for job in change.remove])
-    step("count", "", _words((state, lane, by) for (state, lane), by in change.counts_changed().items()))
+    removed = [job.id for job in change.remove]
+    step("HDEL", "jobs", removed)
+    step("drop", "payloads", removed + [new.id for _, new in change.move if new.payload])
+    step("drop", "results", removed + [old.id for old, _ in change.move if old.state == SUCCEEDED])
 
+
+def _write_records(change: Change, step: Step) -> None:
     if (records := change.put + change.create) or change.delete:
-        put = [record.key.encode() for record in change.put] + created
+        put = [record.key.encode() for record in records]
         step("HSET", "records", _pairs(put, [_encode((r.key, r.version, r.value, r.due)) for r in records]))
         step("HSET", "versions", _pairs(put, [b"%d" % record.version for record in records]))
         step("index", "keys", put)
         deleted = [key.encode() for key in change.delete]
-        for command, key in (
-            ("HDEL", "records"),
-            ("HDEL", "versions"),
-            ("HDEL", "numbers"),
-            ("ZREM", "keys"),
-        ):
-            step(command, key, deleted)
+        for key in ("records", "versions", "numbers"):
+            step("HDEL", key, deleted)
+        step("ZREM", "keys", deleted)
         # A record that is created is in no index yet.
         timed = change.put + [record for record in change.create if record.due is not None]
         for (command, kind), values in _due_entries(timed, change.delete).items():
             step(command, f"due:{kind}", values)
     blanks = [(s.key.encode(), b"%d" % s.by, _encode((s.key, 1, b"", None))) for s in change.increment]
     step("increment", "numbers", [part for blank in blanks for part in blank])
-    return arguments
 
 
-def _head(job: StoredJob) -> bytes:
-    return _encode(
-        (job.state, job.at, job.lease, job.version, job.id, job.lane, job.rank, job.created, job.details)
-    )
+def _heads(jobs: list[StoredJob]) -> list[bytes]:
+    return [
+        _encode((j.state, j.at, j.lease, j.version, j.id, j.lane, j.rank, j.created, j.details)) for j in jobs
+    ]
 
 
 def _index_entries(jobs: Iterable[StoredJob]) -> dict[str, list[bytes]]:

@@ -11,7 +11,7 @@ import signal
 import sys
 import threading
 import traceback
-from multiprocessing.connection import Connection
+from socket import socket
 
 from msgspec import msgpack
 
@@ -22,6 +22,7 @@ from fairlane.worker import logs
 from fairlane.worker.executor.core import Executor
 from fairlane.worker.messages import Board, Order, Quit, Ready, Setup
 from fairlane.worker.signals import catch_stop_signals
+from fairlane.worker.wire import Inbox, frame
 
 
 def main() -> None:
@@ -33,10 +34,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
 
-    socket, board = map(int, sys.argv[1:])
-    os.set_inheritable(socket, False)
+    line, board = map(int, sys.argv[1:])
+    os.set_inheritable(line, False)
     os.set_inheritable(board, False)
-    connection = Connection(socket)
+    connection = socket(fileno=line)
     # A job's forked child would hide this process's death by holding the socket open.
     os.register_at_fork(after_in_child=connection.close)
     try:
@@ -56,21 +57,21 @@ def _die_if_ours(failure: threading.ExceptHookArgs) -> None:
         _die()
 
 
-def _serve(connection: Connection, board: int) -> None:
-    encode, decode = msgpack.Encoder().encode, msgpack.Decoder(Order).decode
-    setup = msgpack.decode(connection.recv_bytes(), type=Setup)
+def _serve(connection: socket, board: int) -> None:
+    inbox, decode = Inbox(connection), msgpack.Decoder(Order).decode
+    setup = msgpack.decode(inbox.next(), type=Setup)
     try:
         executor = Executor(
             _load(setup),
             Board.open(board),
-            lambda reply: connection.send_bytes(encode(reply)),
+            lambda reply: connection.sendall(frame(reply)),
             on_overstay=_die,
         )
     except BaseException as error:
         text = str(error) if isinstance(error, FairlaneError) else traceback.format_exc()
-        connection.send_bytes(encode(Ready([], text.encode(errors="replace").decode())))
+        connection.sendall(frame(Ready([], text.encode(errors="replace").decode())))
         return
-    while not isinstance(order := decode(connection.recv_bytes()), Quit):
+    while not isinstance(order := decode(inbox.next()), Quit):
         executor.obey(order)
     executor.obey(order)
 

@@ -58,12 +58,15 @@ class Executor:
         self._on_overstay = on_overstay
         self._rung = False
         self._asleep = False
+        self._alone = False
+        self._sending = threading.Lock()
+        self._cpu = self._ticked = 0.0
 
         base = Context()
         base.run(context.host.set, self)
         middleware, on_loop = runtime.registry.middleware, self._on_loop
         tasks = {name: hooks.wrapped(task, middleware, on_loop) for name, task in self._tasks.items()}
-        runner = Runner(tasks, runtime.max_payload, begun, self._report)
+        runner = Runner(tasks, runtime.max_payload, begun, self._finish)
         self._threads = Threads(runner.run, base)
         self._coroutines = Coroutines(runner.arun, base, loop)
         self._async_tasks = {name for name, task in self._tasks.items() if task.is_async}
@@ -72,12 +75,15 @@ class Executor:
         except BaseException:
             self._coroutines.close()
             raise
+        self._sending.acquire()  # until the reporter has said that it is ready
         threading.Thread(target=self._keep_reporting, name="fairlane-reporter", daemon=True).start()
 
     def obey(self, order: Order) -> None:
         if isinstance(order, Start):
             self._start(order)
         elif isinstance(order, Stop):
+            if self._alone:  # a kill may follow
+                self._give_back(float("inf"))
             for job in filter(None, map(self._held.get, order.tickets)):
                 job.stopped = True
                 self._coroutines.cancel(job)
@@ -125,6 +131,7 @@ class Executor:
 
     def _start(self, order: Start) -> None:
         self._threads.limit, self._coroutines.limit = order.threads, order.coroutines
+        self._alone = order.alone
         for job in order.jobs:
             job.start_by = order.start_by
             self._held[job.ticket] = job
@@ -134,9 +141,12 @@ class Executor:
         if self._asleep:
             self._bell.put(True)
 
-    def _report(self, ending: Ending) -> None:
+    def _finish(self, ending: Ending) -> None:
+        """On the job's own thread."""
         self._ended.append(ending)
-        if not self._rung:
+        if self._alone:
+            self._send_report()
+        elif not self._rung:
             self._rung = True
             self._bell.put(True)
 
@@ -144,11 +154,13 @@ class Executor:
         for slots in (self._threads, self._coroutines):
             with suppress(IndexError):  # a thread got there first
                 while slots.waiting[0].start_by < now:
-                    self._report(Ending(slots.waiting.popleft().ticket, UNSTARTED))
+                    self._ended.append(Ending(slots.waiting.popleft().ticket, UNSTARTED))
+                    self._bell.put(True)
 
     def _keep_reporting(self) -> None:
+        self._cpu = time.process_time()
         self._reply(Ready(list(self._tasks)))
-        cpu, ticked = time.process_time(), 0.0
+        self._sending.release()
         while True:
             # Set before looking, so that a job that arrives in between still rings the bell.
             self._asleep = True
@@ -156,12 +168,16 @@ class Executor:
             with suppress(Empty):
                 if not self._bell.get(timeout=None if self._asleep else _TICK):
                     return
-            # The endings are counted first, so that none is sent before its job's spends.
             self._rung = False
+            self._send_report()
+
+    def _send_report(self) -> None:
+        with self._sending:
+            # The endings are counted first, so that none is sent before its job's spends.
             ended = len(self._ended)
             report = Report([], {}, [self._spends.popleft() for _ in range(len(self._spends))], [], 0)
-            if (now := time.monotonic()) - ticked >= _TICK:
-                ticked = now
+            if (now := time.monotonic()) - self._ticked >= _TICK:
+                self._ticked = now
                 self._tick(now, report)
             report.endings = [self._ended.popleft() for _ in range(ended)]
             for ending in report.endings:
@@ -171,8 +187,8 @@ class Executor:
                 if self._progress:
                     ending.progress = self._progress.pop(ending.ticket, None)
             if report.endings or report.progress or report.spends or report.excused:
-                before, cpu = cpu, time.process_time()
-                report.cpu = cpu - before
+                before, self._cpu = self._cpu, time.process_time()
+                report.cpu = self._cpu - before
                 self._reply(report)
 
     def _tick(self, now: float, report: Report) -> None:

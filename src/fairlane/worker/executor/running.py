@@ -30,6 +30,11 @@ from fairlane.model.time import seconds
 from fairlane.registry import TaskSpec
 from fairlane.worker.messages import OVER
 
+_forks: list[None] = []
+"""Grows in a forked child, which is cheaper to see than a new process id."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _forks.append(None))
+
 
 class Runner:
     def __init__(
@@ -43,7 +48,7 @@ class Runner:
         self._max_payload = max_payload
         self._begun = begun
         self._report = report
-        self._pid = os.getpid()
+        self._forks = len(_forks)
 
     def run(self, job: Assignment) -> None:
         """In a context of the job's own."""
@@ -97,7 +102,7 @@ class Runner:
         return Ending(job.ticket, RETURNED, result=result)
 
     def _end(self, job: Assignment, started: float, ending: Ending) -> None:
-        if os.getpid() != self._pid:  # a child that the job forked must not go on to other jobs
+        if len(_forks) != self._forks:  # a child that the job forked must not go on to other jobs
             os._exit(0 if ending.error is None or ending.error.type == "SystemExit" else 1)
         if job.noticed_stop:  # it may have cut its work short
             ending.kind = INTERRUPTED

@@ -53,6 +53,25 @@ function steps.increment(key, first, last)
     end
 end
 
+-- The values are the number of an incoming key, and the job whose long value it becomes.
+function steps.adopt(key, first)
+    redis.call('RENAME', prefix .. 'incoming:' .. ARGV[first], prefix .. key .. ':' .. ARGV[first + 1])
+end
+
+-- Deletes jobs' arguments or results, short or long.
+function steps.drop(key, first, last)
+    for from = first, last, CHUNK do
+        local to = math.min(from + CHUNK - 1, last)
+        if redis.call('HDEL', prefix .. key, unpack(ARGV, from, to)) <= to - from then
+            local long = {}
+            for i = from, to do
+                long[#long + 1] = prefix .. key .. ':' .. ARGV[i]
+            end
+            redis.call('DEL', unpack(long))
+        end
+    end
+end
+
 function steps.count(_, first, last)
     for i = first, last, 3 do
         count(ARGV[i], ARGV[i + 1], ARGV[i + 2])

@@ -4,6 +4,8 @@
 --   jobs           hash    id -> a MessagePack array: state, at, lease, version, id, lane, rank, ...
 --   payloads       hash    id -> arguments
 --   results        hash    id -> result
+--   payloads:ID    string  long arguments, which are then not in the hash. Likewise results:ID
+--   incoming:N     string  a long value on its way to such a key, within one transaction
 --   index:STATE    zset    lane, NUL, rank (8 bytes), id: all of score 0, so ordered as bytes
 --   due            zset    at (8 bytes), id, for scheduled jobs: likewise
 --   part:PART      hash    state, lane up to any "k=" -> jobs, for the lanes whose key has this third part
@@ -37,6 +39,15 @@ local function fetch(key, fields, first, last)
         for _, value in ipairs(redis.call('HMGET', prefix .. key, unpack(fields, from, math.min(from + CHUNK - 1, last)))) do
             found[#found + 1] = value
         end
+    end
+    return found
+end
+
+-- Jobs' arguments or results. A long one is given as its size, for the client to fetch.
+local function values(key, ids, first, last)
+    local found = fetch(key, ids, first, last)
+    for i = 1, #found do
+        found[i] = found[i] or redis.call('STRLEN', prefix .. key .. ':' .. ids[first + i - 1])
     end
     return found
 end
@@ -81,15 +92,13 @@ local function look(lane, want, room, payloads)
     local entries = index_range(1, '[' .. lane .. '\0', '(' .. lane .. '\1', want + 1)
     local ids, n, before = ids_of(entries), 0, #payloads
     want = math.min(want, #entries)
-    -- A few at a time, since a payload's size is not known until it is fetched.
-    while n < want and room >= 0 do
-        for _, payload in ipairs(fetch('payloads', ids, n + 1, math.min(n + 32, want))) do
-            if room >= 0 then
-                n = n + 1
-                payloads[before + n] = payload
-                room = room - #payload
-            end
+    for _, payload in ipairs(room >= 0 and values('payloads', ids, 1, want) or {}) do
+        if room < 0 then
+            break
         end
+        n = n + 1
+        payloads[before + n] = payload
+        room = room - (type(payload) == 'number' and payload or #payload)
     end
     return entries, ids, n, room
 end

@@ -38,8 +38,8 @@ end
 function read.get(payloads, results)
     return {
         fetch('jobs', ARGV, 4),
-        payloads == '1' and fetch('payloads', ARGV, 4) or {},
-        results == '1' and fetch('results', ARGV, 4) or {},
+        payloads == '1' and values('payloads', ARGV, 4) or {},
+        results == '1' and values('results', ARGV, 4) or {},
     }
 end
 

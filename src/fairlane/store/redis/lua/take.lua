@@ -43,7 +43,7 @@ local function recall(lane)
     for i, job in ipairs(fetch('jobs', ids)) do
         if sub(job, 3, 2 + #stamp) == stamp then
             jobs[#jobs + 1] = job
-            payloads[#jobs] = redis.call('HGET', prefix .. 'payloads', ids[i])
+            payloads[#jobs] = values('payloads', ids, i, i)[1]
         end
     end
     return index_range(1, '[' .. lane .. '\0', '(' .. lane .. '\1', 1)[1]
