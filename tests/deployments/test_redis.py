@@ -132,3 +132,17 @@ def test_an_enqueue_waits_for_the_replicas_that_the_server_insists_on(server):
         ask(server, "CONFIG", "SET", "min-replicas-to-write", 1)
         with pytest.raises(StoreUnavailable, match="NOREPLICAS"):
             app.enqueue("double", [1])
+
+
+def test_a_full_server_refuses_long_arguments_and_still_takes_long_results(server):
+    long = "x" * 100_000
+    with closing(App(server.url)) as app:
+        repeat = app.task(name="repeat")(lambda text: text * 2)
+        job = repeat.enqueue(long)
+        ask(server, "CONFIG", "SET", "maxmemory", 1)
+        with pytest.raises(StoreError, match="is full, and takes no new jobs"):
+            repeat.enqueue(long)
+        app.run(burst=True, processes=0)
+        assert job.result(timeout=30) == long * 2
+        assert job.delete()
+        assert not ask(server, "KEYS", "*:payloads*") + ask(server, "KEYS", "*:results*")

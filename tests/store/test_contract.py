@@ -81,6 +81,26 @@ def test_a_removed_job_leaves_nothing(store):
     assert store.promote() == ([], None)
 
 
+@pytest.mark.parametrize("count", [1, 20, 300])
+def test_moving_a_job_that_is_gone_conflicts_and_does_not_bring_it_back(store, count):
+    jobs = add(store, *(new() for _ in range(count)))
+    store.apply(Change(remove=[jobs[-1]]))
+    assert store.apply(Change(move=[job.moved(FAILED, T) for job in jobs])) is CONFLICT
+    assert store.get(ids(jobs), payload=True) == {job.id: job for job in jobs[:-1]}
+
+
+@pytest.mark.parametrize("odd", [0, 1, 299])
+def test_one_job_that_differs_from_the_rest_of_its_batch_keeps_its_own_values(store, odd):
+    jobs = [new() for _ in range(300)]
+    jobs[odd] = StoredJob(SCHEDULED, T + 1, "", 1, uuid7().bytes, B, T + 2, T + 3, b"", b"")
+    add(store, *jobs)
+    assert store.get(ids(jobs), payload=True) == {job.id: job for job in jobs}
+    moves = [job.moved(SUCCEEDED, T, lane=A, rank=T, result=b"same") for job in jobs]
+    moves[odd] = jobs[odd].moved(FAILED, T + 4, lane=C, rank=T + 5, details=b"odd")
+    assert store.apply(Change(move=moves)) is APPLIED
+    assert store.get(ids(jobs), result=True) == {moved.id: moved for _, moved in moves}
+
+
 @pytest.mark.parametrize("flaw", ["job", "record", "absence", "bound"])
 def test_one_unmet_expectation_undoes_the_whole_change(store, flaw):
     job, other, doomed = add(store, new(), new(), new())

@@ -90,7 +90,7 @@ def _dump_redis(url):
                 case other:
                     raise TypeError(f"{key} is a {other}, which this cannot save yet.")
             commands.append(
-                [command, key.decode().removeprefix(_PREFIX), *(v.decode("latin-1") for v in values)]
+                [command, key.decode("latin-1").removeprefix(_PREFIX), *(v.decode("latin-1") for v in values)]
             )
     return commands
 
@@ -98,9 +98,8 @@ def _dump_redis(url):
 def _load_redis(commands, url, namespace):
     with redis.Redis.from_url(url) as client:
         for command, key, *values in commands:
-            client.execute_command(
-                command, f"fairlane:{{{namespace}}}:{key}", *(v.encode("latin-1") for v in values)
-            )
+            words = f"fairlane:{{{namespace}}}:{key}", *values
+            client.execute_command(command, *(word.encode("latin-1") for word in words))
 
 
 if __name__ == "__main__":

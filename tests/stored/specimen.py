@@ -23,6 +23,7 @@ from tests.waiting import until
 
 NAMESPACE = "stored"
 FAR = 20 * 365 * 86_400
+LONG = "Stores keep long values apart. " * 300
 KINDS = {
     *("batch", "control", "controls", "debounce", "durable", "ended", "expiry", "gate", "gather", "journal"),
     *(
@@ -65,6 +66,8 @@ OUTCOMES = {
     "fan-in": 6,
     "first of two": 2,
     "owed": 6,
+    "long result": LONG,
+    "long argument": LONG,
 }
 """By each job's name: its result, or else its last state."""
 
@@ -79,6 +82,10 @@ def make_app(url, namespace=NAMESPACE):
     @app.task(name="add")
     def add(numbers: list[int]) -> int:
         return sum(numbers)
+
+    @app.task(name="echo")
+    def echo(text: str) -> str:
+        return text
 
     @app.task(name="flaky", retry=Retry(backoff=FAR, max_backoff=FAR))
     def flaky() -> int:
@@ -108,6 +115,7 @@ def make_app(url, namespace=NAMESPACE):
     return app, SimpleNamespace(
         double=double,
         add=add,
+        echo=echo,
         flaky=flaky,
         limited=limited,
         signalled=signalled,
@@ -158,6 +166,7 @@ def _run_some(app, tasks):
     }
     jobs = {name: _last_job(app, call) for name, call in flows.items()} | {
         "succeeded": double.enqueue(1),
+        "long result": tasks.echo.enqueue(LONG),
         "failed": tasks.flaky.using(retry=Retry(attempts=1)).enqueue(),
         "backing off": tasks.flaky.enqueue(),
         "signalled": tasks.signalled.enqueue(),
@@ -176,6 +185,7 @@ def _enqueue_more(app, tasks):
     bulk = [double.using(idempotency_key=f"bulk-{each}", key_ttl=0).bind(7) for each in range(20)]
     jobs = {
         "ready": double.using(group="acme", priority=50, metadata={"by": "é"}).enqueue(2),
+        "long argument": tasks.echo.enqueue(LONG),
         "due": double.using(delay=0.01).enqueue(3),
         "far": double.using(delay=FAR, expires=2 * FAR).enqueue(4),
         "expired": double.using(queue="unserved", requires={"gpu"}, expires=0.01).enqueue(0),

@@ -132,3 +132,11 @@ def terminate_a_forked_child() -> int | None:
 @app.task(retry=ONCE)
 def enqueue_echo(value: int) -> str:
     return echo.enqueue(value).id
+
+
+@app.task(retry=ONCE, timeout=60)
+def timed(gate: str | None = None) -> int:
+    note("start")
+    if gate:
+        wait(gate)
+    return os.getpid()

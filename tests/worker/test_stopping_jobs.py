@@ -85,3 +85,37 @@ def test_a_plain_sync_job_sees_that_it_was_cancelled_and_its_executor_is_kept(fl
     fleet.open("gate")
     assert fleet.tasks.hold.enqueue("gate").result(PATIENCE) == executor
     assert job.info().state == "cancelled"
+
+
+def known_to_be_quick(fleet):
+    """The worker then queues a task's jobs behind one another in the process that they run in."""
+    for job in fleet.app.enqueue_many([fleet.tasks.timed.bind()] * 300):
+        job.result(PATIENCE)
+    return fleet.tasks.timed
+
+
+@pytest.mark.parametrize("how", ["timeout", "cancel"])
+def test_killing_a_job_neither_repeats_nor_charges_the_jobs_queued_around_it(fleet, how):
+    fleet.start("--threads", 1)
+    timed = known_to_be_quick(fleet)
+    stuck = timed.using(timeout=0.3 if how == "timeout" else 60).bind("never")
+    jobs = fleet.app.enqueue_many([*[timed.bind()] * 5, stuck, *[timed.bind()] * 5])
+    executor = fleet.wait_for("start", stuck := jobs.pop(5)).pid
+    if how == "cancel":
+        stuck.cancel()
+    assert [job.result(PATIENCE) == executor for job in jobs] == [True] * 5 + [False] * 5
+    assert [(outcomes(job), len(fleet.events("start", job))) for job in jobs] == [(["succeeded"], 1)] * 10
+    assert stuck.info().state == ("failed" if how == "timeout" else "cancelled")
+
+
+def test_cancelling_a_queued_job_spares_the_one_that_runs_ahead_of_it(fleet):
+    fleet.start("--threads", 1)
+    timed = known_to_be_quick(fleet)
+    ahead, queued, last = fleet.app.enqueue_many([timed.bind("gate"), timed.bind(), timed.bind()])
+    executor = fleet.wait_for("start", ahead).pid
+    queued.cancel()
+    until(lambda: last.info().state == "ready")
+    fleet.open("gate")
+    assert ahead.result(PATIENCE) == executor
+    last.result(PATIENCE)
+    assert (outcomes(ahead), fleet.events("start", queued)) == (["succeeded"], [])

@@ -21,10 +21,7 @@ class Writer:
         """After a conflict, the transaction must be rolled back."""
         if change.lease and not self.record_state(change.lease):
             return Verdict.FENCED
-        try:
-            is_written = self._write_records(change) and self._write_jobs(change)
-        except sqlite3.IntegrityError:
-            is_written = False
+        is_written = self._write_records(change) and self._write_jobs(change)
         return Verdict.APPLIED if is_written else Verdict.CONFLICT
 
     def record_state(self, key: str) -> tuple[int, int] | None:
@@ -44,7 +41,8 @@ class Writer:
         for name, records in (("put", change.put), ("create", change.create)):
             if records:
                 rows = [(record.key, record.version, record.value, record.due) for record in records]
-                execute_rows(connection, sql[name], "key version value due", rows)
+                if execute_rows(connection, sql[name], "key version value due", rows) != len(rows):
+                    return False
         if change.delete:
             connection.executemany(sql["delete"], [(key,) for key in change.delete])
         for step in change.increment:
@@ -66,17 +64,18 @@ class Writer:
                 return False
             if connection.execute(sql["has_payloads"]).fetchall():
                 connection.executemany(sql["drop_payload"], [(job.id,) for job in change.remove])
-        if change.add:
-            self._add(change.add)
+        if change.add and not self._add(change.add):
+            return False
         self._count(change.counts_changed())
         return True
 
-    def _add(self, jobs: Sequence[StoredJob]) -> None:
+    def _add(self, jobs: Sequence[StoredJob]) -> bool:
         rows = [(j.state, j.at, j.id, j.lane, j.rank, j.created, j.details, _inline(j.payload)) for j in jobs]
-        execute_rows(
-            self._connection, self._sql["add"], "state at id lane rank created details payload", rows
-        )
+        columns = "state at id lane rank created details payload"
+        if execute_rows(self._connection, self._sql["add"], columns, rows) != len(rows):
+            return False
         self._keep_apart(jobs)
+        return True
 
     def _move(self, jobs: Sequence[StoredJob]) -> bool:
         connection, sql = self._connection, self._sql

@@ -15,7 +15,8 @@ SELECT version FROM "ns_format";
 INSERT INTO "ns_format" VALUES (?);
 
 -- name: add
-INSERT OR FAIL INTO "ns_jobs" SELECT state, at, '', 1, id, lane, rank, created, details, payload, x'' FROM (ROWS);
+INSERT OR FAIL INTO "ns_jobs" SELECT state, at, '', 1, id, lane, rank, created, details, payload, x'' FROM (ROWS)
+WHERE true ON CONFLICT DO NOTHING;
 -- name: move
 INSERT OR FAIL INTO "ns_jobs"
 SELECT state, at, lease, version, id, lane, rank, 0, details, NULL, result FROM (ROWS) WHERE true
@@ -24,7 +25,7 @@ ON CONFLICT (id) DO UPDATE SET state = excluded.state, at = excluded.at, lease =
     result = excluded.result
 WHERE version = excluded.version - 1;
 -- name: last_row
-SELECT max(rowid) FROM "ns_jobs";
+SELECT rowid FROM "ns_jobs" NOT INDEXED ORDER BY rowid DESC LIMIT 1;
 -- name: set_payload
 UPDATE "ns_jobs" SET payload = ? WHERE id = ?;
 -- name: add_payload
@@ -67,14 +68,15 @@ INSERT OR FAIL INTO "ns_jobs" SELECT 0, 0, '', 0, id, '', 0, 0, x'', NULL, x'' F
 ) WHERE true ON CONFLICT (id) DO UPDATE SET state = 1, version = version + 1 WHERE state = 0 RETURNING lane, rank;
 
 -- name: scan
-WITH RECURSIVE heads (lane, rank) AS (
-    SELECT ?2, 0
+WITH RECURSIVE heads (lane) AS (
+    SELECT ?2
     UNION ALL
-    SELECT next.lane, next.rank FROM heads JOIN "ns_jobs" AS next ON next.rowid = (
-        SELECT rowid FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane"
-        WHERE state = ?1 AND lane > heads.lane ORDER BY lane, rank LIMIT 1
-    ) LIMIT ?3 OFFSET 1
-) SELECT * FROM heads;
+    SELECT (
+        SELECT lane FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane" WHERE state = ?1 AND lane > heads.lane ORDER BY lane LIMIT 1
+    ) FROM heads WHERE lane IS NOT NULL LIMIT ?3 OFFSET 1
+) SELECT lane, (
+    SELECT rank FROM "ns_jobs" INDEXED BY "ns_jobs_by_lane" WHERE state = ?1 AND lane = heads.lane ORDER BY rank LIMIT 1
+) FROM heads WHERE lane IS NOT NULL;
 
 -- name: search
 SELECT lane FROM "ns_counts" WHERE state = ? AND lane > ? AND instr(lane, ?) ORDER BY lane LIMIT ?;
@@ -102,14 +104,15 @@ FROM json_each(?) AS wanted CROSS JOIN "ns_counts" ON part = wanted.value GROUP 
 
 -- name: read
 SELECT r.key, r.version, r.value, r.due, r.number
-FROM json_each(?) AS wanted CROSS JOIN "ns_records" AS r ON r.key = wanted.value;
+FROM json_each(?) AS wanted CROSS JOIN "ns_records" AS r INDEXED BY "ns_records_by_key" ON r.key = wanted.value;
 -- name: record_state
 SELECT version, number FROM "ns_records" WHERE key = ?;
 -- name: put
 INSERT INTO "ns_records" (key, version, value, due) SELECT key, version, value, due FROM (ROWS) WHERE true
 ON CONFLICT DO UPDATE SET version = excluded.version, value = excluded.value, due = excluded.due;
 -- name: create
-INSERT OR FAIL INTO "ns_records" (key, version, value, due) SELECT key, version, value, due FROM (ROWS);
+INSERT OR FAIL INTO "ns_records" (key, version, value, due) SELECT key, version, value, due FROM (ROWS)
+WHERE true ON CONFLICT DO NOTHING;
 
 -- name: delete
 DELETE FROM "ns_records" WHERE key = ?;

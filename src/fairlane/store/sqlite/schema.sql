@@ -35,12 +35,13 @@ CREATE TABLE "ns_totals" (
 ) WITHOUT ROWID;
 
 CREATE TABLE "ns_records" (
-    key TEXT NOT NULL UNIQUE,
+    key TEXT NOT NULL,
     version INTEGER NOT NULL,
     due INTEGER,
     number INTEGER NOT NULL DEFAULT 0,
     value BLOB NOT NULL
 );
+CREATE UNIQUE INDEX "ns_records_by_key" ON "ns_records" (key);
 CREATE INDEX "ns_records_by_due" ON "ns_records" (substr(key, 1, instr(key, '/') - 1), due)
     WHERE due IS NOT NULL;
 
