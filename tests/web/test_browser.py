@@ -88,6 +88,9 @@ def test_counts_and_charts_follow_the_store(shop, open_page):
     wait_for_text(page, ".chart >> nth=0", "1,200")
     page.locator(".plot").first.press("ArrowLeft")
     expect(page.locator("output").first).to_contain_text("succeeded")
+    shop.app.enqueue("unserved")
+    wait_for_text(page, "main", 'No live worker serves the task "unserved"')
+    expect(page.locator("output").first).to_contain_text("succeeded")
 
 
 def test_a_jobs_stream_and_state_are_live(shop, open_page):

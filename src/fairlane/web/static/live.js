@@ -72,6 +72,7 @@ export async function refresh() {
     const focused = document.activeElement;
     localise(fresh);
     patch(main, fresh);
+    document.dispatchEvent(new Event("refreshed"));
     if (focused !== document.activeElement) focused.focus({ preventScroll: true });
     if (!isPaused) show("Live", "succeeded");
   } catch (error) {

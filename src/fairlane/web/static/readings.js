@@ -11,6 +11,8 @@ function read(plot, column) {
   if (output) output.textContent = column ? `${clock(column.dataset.at)} · ${column.dataset.reading}` : "";
 }
 
+document.addEventListener("refreshed", () => readings.forEach((column, plot) => read(plot, column?.isConnected ? column : null)));
+
 for (const plot of document.querySelectorAll(".plot")) {
   plot.onpointermove = ({ target }) => target.dataset.at && read(plot, target);
   plot.onpointerleave = plot.onblur = () => read(plot, null);
