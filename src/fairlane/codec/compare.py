@@ -48,6 +48,6 @@ def _field_names(value: Any) -> list[str]:
         return [field.name for field in fields(value)]
     if isinstance(value, Struct):
         return list(value.__struct_fields__)
-    if is_pydantic(type(value)) and hasattr(value, "model_dump"):
+    if is_pydantic(value.__class__) and hasattr(value, "model_dump"):
         return [*vars(value), "__pydantic_extra__", "__pydantic_private__"]
     return []

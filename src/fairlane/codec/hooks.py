@@ -1,11 +1,13 @@
 """The types that msgspec does not know: Pydantic's, paths, and subclasses of `str`."""
 
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
 from fairlane.model.placeholders import Placeholder
 
 
+@lru_cache(maxsize=1024)
 def is_pydantic(kind: type) -> bool:
     # By name, so that Pydantic is never imported for those who do not use it.
     return any(base.__module__.partition(".")[0] in ("pydantic", "pydantic_core") for base in kind.__mro__)
@@ -17,7 +19,7 @@ def enc_hook(value: Any) -> Any:
             f"{value!r} is a placeholder. It works only in bind(), as an argument or inside lists, tuples "
             "and dicts, for a call that is given to enqueue_workflow()"
         )
-    if is_pydantic(type(value)):
+    if is_pydantic(value.__class__):
         if hasattr(value, "model_dump"):
             # Python mode, as JSON mode would mask secrets.
             return value.model_dump(round_trip=True, by_alias=False, warnings=False)

@@ -6,8 +6,9 @@ from typing import Final
 
 from msgspec import Struct
 
-from fairlane.model.attempt import Assignment, Ending
-from fairlane.model.details import Details, Progress
+from fairlane.errors import JobTimeout
+from fairlane.model.attempt import RAISED, Assignment, Ending
+from fairlane.model.details import Details, Failure, Progress, lineage
 from fairlane.model.lane import Lane
 from fairlane.model.stored import StoredJob
 from fairlane.registry import TaskSpec
@@ -94,6 +95,15 @@ class Claim(Struct, gc=False, eq=False):
             lane.queue,
             self.metadata,
         )
+
+    def overrule(self, ending: Ending) -> Ending:
+        """An attempt that outran its timeout has failed, however it then ended."""
+        if self.timed_out:
+            where = ending.error.traceback if ending.error else ""
+            why = f"It ran past its timeout of {self.timeout:g} seconds"
+            ending.kind, ending.result, ending.lineage = RAISED, b"", lineage(JobTimeout)
+            ending.error, ending.suspension = Failure("JobTimeout", why, where), None
+        return ending
 
 
 Ended = list[tuple[Claim, Ending]]

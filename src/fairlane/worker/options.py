@@ -92,6 +92,14 @@ class WorkerOptions:
             health=_health(given),
         )
 
+    def summary(self) -> str:
+        serves = self.serves
+        filters = {"queues": serves.queues, "groups": serves.groups, "capabilities": serves.capabilities}
+        return (
+            f"{len(serves.tasks or ())} task(s), {self.processes} process(es) of {self.threads} threads and "
+            f"{self.coroutines} coroutines"
+        ) + "".join(f"; {what} {', '.join(sorted(names))}" for what, names in filters.items() if names)
+
 
 def _serves(registry: Registry, given: Mapping[str, Any]) -> LaneFilter:
     def names(singular: str) -> frozenset[str] | None:

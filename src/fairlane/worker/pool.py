@@ -11,9 +11,9 @@ from functools import partial
 from typing import Protocol
 
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import JobTimeout, WorkerError
-from fairlane.model.attempt import INTERRUPTED, LOST, RAISED, UNSTARTED, Assignment, Ending
-from fairlane.model.details import Failure, lineage
+from fairlane.errors import WorkerError
+from fairlane.model.attempt import UNSTARTED, Assignment, Ending
+from fairlane.model.details import Failure
 from fairlane.model.limits import Amounts
 from fairlane.worker.claims import HORIZON, MOST_AHEAD, PATIENCE, STOP_PATIENCE, THREAD, Claim, Ended, Room
 from fairlane.worker.links import LocalLink, ProcessLink
@@ -172,10 +172,10 @@ class Pool:
 
     def abandon(self, handle: Handle, tickets: Sequence[int]) -> None:
         """End the attempts of jobs in the caller's process that will not stop. They keep their slots."""
-        ended = [(handle.claims[ticket], self._cut_short(handle, ticket, None)) for ticket in tickets]
+        ended = [(handle.claims[ticket], handle.cut_short(ticket, self.board, None)) for ticket in tickets]
         for claim, _ in ended:
             claim.abandoned = True
-        self._listener.jobs_ended([(claim, _overrule(claim, ending)) for claim, ending in ended])
+        self._listener.jobs_ended([(claim, claim.overrule(ending)) for claim, ending in ended])
         self.changed.notify_all()
 
     def _spawn(self, solo: bool) -> Handle:
@@ -276,7 +276,7 @@ class Pool:
             if claim.stop_by is None:
                 ended.append((claim, ending))
             elif not claim.abandoned:
-                ended.append((claim, _overrule(claim, ending)))
+                ended.append((claim, claim.overrule(ending)))
         self._tickets += [ending.ticket for ending in endings]
         self._listener.jobs_ended(ended)
         if not handle.claims:
@@ -291,27 +291,5 @@ class Pool:
         with self.lock:
             self.roster.exited(handle, how)
             crash = None if handle.blameless else Failure("WorkerLost", f"Its process {handle.cause or how}")
-            self._release(handle, [self._cut_short(handle, ticket, crash) for ticket in handle.claims])
+            self._release(handle, [handle.cut_short(ticket, self.board, crash) for ticket in handle.claims])
             self._listener.room_changed()
-
-    def _cut_short(self, handle: Handle, ticket: int, crash: Failure | None) -> Ending:
-        claim, begun = handle.claims[ticket], self.board.begun[ticket]
-        if begun == NOT_BEGUN:
-            return Ending(ticket, UNSTARTED)
-        now = time.monotonic()
-        # A job that was over had no part in the crash, though its ending went down with the process.
-        blamed = crash and begun > 0 and not (claim.batch.holds_slots and now > self.board.guarded_until)
-        kind, started = LOST if blamed else INTERRUPTED, begun if begun > 0 else now
-        return Ending(
-            ticket, kind, started, now - started, error=crash, progress=claim.progress, alone=handle.solo
-        )
-
-
-def _overrule(claim: Claim, ending: Ending) -> Ending:
-    """An attempt that outran its timeout has failed, however it then ended."""
-    if claim.timed_out:
-        where = ending.error.traceback if ending.error else ""
-        ending.kind, ending.result, ending.lineage = RAISED, b"", lineage(JobTimeout)
-        ending.suspension = None
-        ending.error = Failure("JobTimeout", f"It ran past its timeout of {claim.timeout:g} seconds", where)
-    return ending

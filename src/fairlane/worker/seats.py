@@ -5,8 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
+from fairlane.model.attempt import INTERRUPTED, LOST, UNSTARTED, Ending
+from fairlane.model.details import Failure
 from fairlane.worker.claims import COROUTINE, HORIZON, MOST_AHEAD, THREAD, Claim, Room
 from fairlane.worker.links import LocalLink, ProcessLink
+from fairlane.worker.messages import NOT_BEGUN, Board
 
 
 class Handle:
@@ -32,6 +35,19 @@ class Handle:
     def slots(self, kind: int) -> int:
         """How many its jobs use or wait for. Those of a one-job executor take turns in one."""
         return min(1, self.held[kind]) if self.solo else self.held[kind]
+
+    def cut_short(self, ticket: int, board: Board, crash: Failure | None) -> Ending:
+        """The ending of a job that the executor will not report."""
+        claim, begun = self.claims[ticket], board.begun[ticket]
+        if begun == NOT_BEGUN:
+            return Ending(ticket, UNSTARTED)
+        now = time.monotonic()
+        # A job that was over had no part in the crash, though its ending went down with the process.
+        blamed = crash and begun > 0 and not (claim.batch.holds_slots and now > board.guarded_until)
+        kind, started = LOST if blamed else INTERRUPTED, begun if begun > 0 else now
+        return Ending(
+            ticket, kind, started, now - started, error=crash, progress=claim.progress, alone=self.solo
+        )
 
 
 class Seat:

@@ -21,6 +21,7 @@ from fairlane.worker import loading, logs
 from fairlane.worker.accountant import Accountant
 from fairlane.worker.admitter import Admitter
 from fairlane.worker.claims import Batch, Claim, Ended
+from fairlane.worker.crew import Crew
 from fairlane.worker.dispatcher import Dispatcher
 from fairlane.worker.health import HealthServer
 from fairlane.worker.housekeeper import Housekeeper, cleaning_chores, urgent_chores
@@ -33,6 +34,7 @@ from fairlane.worker.pool import Pool
 from fairlane.worker.recorder import FLUSH_EVERY, Recorder
 from fairlane.worker.roster import QUIT_PATIENCE
 from fairlane.worker.settler import Settler
+from fairlane.worker.stopping import Stopping
 from fairlane.worker.timekeeper import Timekeeper
 from fairlane.worker.watchdog import Watchdog
 
@@ -41,8 +43,6 @@ _UNWIND = 1.0
 _HURRIED_GOODBYE = 2.0
 _STUCK_AFTER = 5.0
 """An idle dispatcher reads from the store twice a second."""
-_TROUBLE_PAUSE = 0.25
-_TROUBLE_REMINDER = 30.0
 
 
 class Supervisor:
@@ -60,12 +60,10 @@ class Supervisor:
         self._tasks = {name: runtime.registry.tasks[name] for name in options.serves.tasks or ()}
         self._store = store = runtime.store
         self._runtime = runtime
-        self._stop_requests = 0
-        self._alarm = threading.Event()
+        self._stopping = Stopping()
+        self._crew = Crew(self._stopping.alarm.set)
         self._done_taking, self._done = threading.Event(), threading.Event()
         self._cancellations = threading.Event()
-        self._failure: BaseException | None = None
-        self._trouble_logged: float | None = None
 
         source = loading.source_of(runtime, target)
         self._setup = (
@@ -101,7 +99,7 @@ class Supervisor:
                 self._health = HealthServer(*self._options.health, self._ailment, self._metrics)
             self._store.open()
             self._start_executors()
-            if self._stop_requests:
+            if self._stopping.requests:
                 self._pool.close(0)
                 self._finish()
                 return
@@ -114,40 +112,38 @@ class Supervisor:
             self._finish()
             raise
         self._listener = self._store.listen([hints.LANES, hints.DUE, hints.RECORDS], self._hear)
-        stopping = self._done_taking
-        housekeeper = Housekeeper(urgent_chores(self._runtime, self._keeper, self._options.lease), stopping)
-        cleaner = Housekeeper(cleaning_chores(self._runtime), stopping)
+        repeat, until = self._crew.repeat, self._done_taking
+        housekeeper = Housekeeper(urgent_chores(self._runtime, self._keeper, self._options.lease), until)
+        cleaner = Housekeeper(cleaning_chores(self._runtime), until)
         self._dispatched = time.monotonic()
-        self._taking = self._repeat("dispatcher", self._dispatch, self._done_taking)
+        self._taking = repeat("dispatcher", self._dispatch, until)
         self._helping = [
-            self._repeat("housekeeper", housekeeper.step, stopping),
-            self._repeat("cleaner", cleaner.step, stopping),
-            self._repeat("timekeeper", self._timekeeper.step, stopping),
-            self._repeat("recorder", self._report, stopping),
-            self._repeat("payer", self._payer.step, stopping),
+            repeat("housekeeper", housekeeper.step, until),
+            repeat("cleaner", cleaner.step, until),
+            repeat("timekeeper", self._timekeeper.step, until),
+            repeat("recorder", self._report, until),
+            repeat("payer", self._payer.step, until),
         ]
-        self._repeat("settler", self._settler.step, self._done)
-        self._repeat("keeper", self._keeper.step, self._done)
-        self._repeat("watchdog", self._watchdog.step, self._done)
-        self._repeat("canceller", self._obey_stop_orders, self._done)
-        self._log_start()
+        repeat("settler", self._settler.step, self._done)
+        repeat("keeper", self._keep_lease, self._done)
+        repeat("watchdog", self._watchdog.step, self._done)
+        repeat("canceller", self._obey_stop_orders, self._done)
+        summary = one_line(self._options.summary())
+        log.info("Worker %s is ready: %s, %s.", self._keeper.profile.name, self._store.url, summary)
 
     def request_stop(self) -> None:
         """The first request lets jobs finish within the grace period; the second does not."""
-        self._stop_requests += 1
-        self._alarm.set()
+        self._stopping.request()
 
     def wait(self) -> None:
         """Run until asked to stop, or until a burst is over, and then shut down."""
         if self._done.is_set():
             return
-        while not self._alarm.wait(1):
+        while not self._stopping.alarm.wait(1):
             pass
         self._shut_down()
-        if self._failure:
-            raise WorkerError(
-                f"The worker stopped on an unexpected error: {self._failure!r}"
-            ) from self._failure
+        if failure := self._crew.failure:
+            raise WorkerError(f"The worker stopped on an unexpected error: {failure!r}") from failure
 
     def jobs_ended(self, ended: Ended) -> None:
         self._settler.add(ended)
@@ -178,7 +174,7 @@ class Supervisor:
         self._pool.board.begun[GUARD] = until
 
     def _outlast(self, outage: StoreError) -> bool:
-        self._log_trouble(outage)
+        self._crew.note_trouble(outage)
         return not self._done.is_set()
 
     def _start_executors(self) -> None:
@@ -187,9 +183,9 @@ class Supervisor:
             name for name, task in self._tasks.items() if not in_process or task.runs_alone(task.timeout)
         ]
         if self._setup or not needed:
-            self._pool.start(self._alarm.is_set, with_spare=in_process and bool(needed))
+            self._pool.start(self._stopping.alarm.is_set, with_spare=in_process and bool(needed))
         missing = sorted(name for name in needed if not self._pool.roster.can_isolate(name))
-        if missing and not self._stop_requests:
+        if missing and not self._stopping.requests:
             why = (
                 "has a timeout, or is isolate or at_most_once"
                 if in_process
@@ -205,7 +201,11 @@ class Supervisor:
         self._dispatched = time.monotonic()
         if self._dispatcher.out_of_work:
             self._done_taking.set()
-            self._alarm.set()
+            self._stopping.alarm.set()
+
+    def _keep_lease(self) -> None:
+        self._keeper.step()
+        self._crew.note_answer()
 
     def _report(self) -> None:
         if not self._done_taking.wait(FLUSH_EVERY):
@@ -214,7 +214,7 @@ class Supervisor:
 
     def _ailment(self) -> str | None:
         """Why this worker cannot take jobs now. Being full is no ailment."""
-        if self._alarm.is_set():
+        if self._stopping.alarm.is_set():
             return "It is stopping."
         if not self._pool.has_executor():
             return "It has no executor that is ready."
@@ -264,24 +264,25 @@ class Supervisor:
         self._watchdog.honour(lease, _UNWIND)
 
     def _shut_down(self) -> None:
+        stopping = self._stopping
         grace_ends = time.monotonic() + self._options.grace
         self._done_taking.set()
         for part in (self._dispatcher, self._timekeeper, self._payer):
             part.wake()
-        self._linger(lambda: not self._taking.is_alive(), grace_ends)
+        stopping.linger(lambda: not self._taking.is_alive(), grace_ends)
         self._pool.recall()
-        if self._pool.busy() and not self._is_hurried():
+        if self._pool.busy() and not stopping.is_hurried():
             log.info(
                 "Stopping. Running jobs have %g s to finish; signal again to stop now.", self._options.grace
             )
-            self._linger(lambda: not self._pool.busy(), grace_ends)
-        self._watchdog.honour(None, 0.1 if self._is_hurried() else _UNWIND)
-        self._linger(lambda: not self._pool.busy(), time.monotonic() + 2 * _UNWIND, least=_UNWIND)
-        self._pool.close(0.2 if self._is_hurried() else QUIT_PATIENCE)
+            stopping.linger(lambda: not self._pool.busy(), grace_ends)
+        self._watchdog.honour(None, 0.1 if stopping.is_hurried() else _UNWIND)
+        stopping.linger(lambda: not self._pool.busy(), time.monotonic() + 2 * _UNWIND, least=_UNWIND)
+        self._pool.close(0.2 if stopping.is_hurried() else QUIT_PATIENCE)
 
         goodbye = threading.Thread(target=self._hand_back, name="fairlane-goodbye", daemon=True)
         goodbye.start()
-        self._linger(
+        stopping.linger(
             lambda: not goodbye.is_alive(), time.monotonic() + self._store.url.timeout, least=_HURRIED_GOODBYE
         )
         if goodbye.is_alive():
@@ -299,60 +300,3 @@ class Supervisor:
         for thread in self._helping:
             thread.join()
         self._store.announcer.flush()
-
-    def _linger(self, is_over: Callable[[], bool], until: float, least: float = 0) -> None:
-        """Wait for something. A second request to stop cuts the wait to `least` seconds."""
-        began, pause = time.monotonic(), 0.001
-        while (
-            not is_over()
-            and (now := time.monotonic()) < until
-            and not (self._is_hurried() and now >= began + least)
-        ):
-            time.sleep(pause)
-            pause = min(2 * pause, 0.02)
-
-    def _is_hurried(self) -> bool:
-        return self._stop_requests > 1
-
-    def _repeat(self, name: str, step: Callable[[], None], until: threading.Event) -> threading.Thread:
-        def run() -> None:
-            while not until.is_set():
-                try:
-                    step()
-                except StoreError as error:
-                    self._log_trouble(error)
-                    until.wait(_TROUBLE_PAUSE)
-                except BaseException as error:
-                    log.exception("The worker's %s failed.", name)
-                    self._failure = error
-                    self._alarm.set()
-                    return
-                else:
-                    if name == "keeper" and self._trouble_logged is not None:
-                        self._trouble_logged = None
-                        log.info("The store answers again.")
-
-        thread = threading.Thread(target=run, name=f"fairlane-{name}", daemon=True)
-        thread.start()
-        return thread
-
-    def _log_trouble(self, error: StoreError) -> None:
-        if self._trouble_logged is None or time.monotonic() - self._trouble_logged > _TROUBLE_REMINDER:
-            self._trouble_logged = time.monotonic()
-            log.warning("%s. Trying again.", one_line(str(error).rstrip(".")))
-
-    def _log_start(self) -> None:
-        options, serves = self._options, self._options.serves
-        filters = {"queues": serves.queues, "groups": serves.groups, "capabilities": serves.capabilities}
-        log.info(
-            "Worker %s is ready: %s, %d task(s), %d process(es) of %d threads and %d coroutines%s.",
-            self._keeper.profile.name,
-            self._store.url,
-            len(self._tasks),
-            options.processes,
-            options.threads,
-            options.coroutines,
-            one_line(
-                "".join(f"; {what} {', '.join(sorted(names))}" for what, names in filters.items() if names)
-            ),
-        )
