@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 import time
 
 from chaos import log, plan
@@ -78,7 +79,8 @@ def keyed(key: str) -> str:
 
 @app.task(name="slot", limits=[Quota("slots", concurrency=plan.SLOTS)])
 def slot(until: float) -> str:
-    return stay(begin(), max(until, time.monotonic() + 0.03))
+    # Uneven, as jobs that all end together would hide a slot that is freed twice.
+    return stay(begin(), max(until, time.monotonic() + random.uniform(0.01, 0.05)))
 
 
 @app.task(name="rated", limits=[Quota("rate", rate=plan.RATE, window=plan.WINDOW)])

@@ -65,4 +65,4 @@ def test_weights_hold_when_a_shared_quota_is_what_binds(fleet, task):
     task = getattr(fleet.tasks, task)
     fleet.app.enqueue_many(task.using(group=group).bind(0.03) for group in "ab" * 500)
     wait_for_more(fleet, 70)
-    assert time_ratio(fleet, "a", "b", during=lambda: wait_for_more(fleet, 160)) == THREE_TO_ONE
+    assert time_ratio(fleet, "a", "b", during=lambda: wait_for_more(fleet, 320)) == THREE_TO_ONE
