@@ -10,12 +10,14 @@ from dataclasses import dataclass
 
 from benchmarks.markdown import figure, machine, table
 from benchmarks.options import at_least
-from benchmarks.ratios import TIMES
+from benchmarks.ratios import TIMES, paired
 from benchmarks.stores import Store
 from benchmarks.trial import TrialFailed
 
 Figures = dict[str, float]
 """By measure. Infinity stands for a wait that was cut off."""
+Rounds = dict[tuple[str | None, str], list[float | None]]
+"""Each round's figure, by case and measure."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def run(
     """Measure the chosen cases and those that they are compared with, and print the report."""
     wanted = {*options.cases, *(row.against for row in rows if row.case in options.cases)}
     names = [name for name in dict.fromkeys(row.case for row in rows) if name in wanted]
-    taken: dict[Store, dict[tuple[str, str], list[float]]] = {store: defaultdict(list) for store in stores}
+    taken: dict[Store, Rounds] = {store: defaultdict(lambda: [None] * options.rounds) for store in stores}
     failures = 0
     for number in range(1, options.rounds + 1):
         for store in stores:
@@ -64,22 +66,29 @@ def run(
                     print(f"{name}: {error}", file=sys.stderr)
                     continue
                 for key, value in figures.items():
-                    taken[store][name, key].append(value)
+                    taken[store][name, key][number - 1] = value
                 summary = "  ".join(f"{key} {figure(value)}" for key, value in figures.items())
                 print(f"round {number}  {store.name}  {name}  {summary}", file=sys.stderr)
-    lines = []
-    for store in stores:
-        medians = {key: statistics.median(values) for key, values in taken[store].items()}
-        lines += [[store.title, *_cells(row, medians)] for row in rows if (row.case, row.measure) in medians]
+    lines = [
+        [store.title, *_cells(row, taken[store])]
+        for store in stores
+        for row in rows
+        if _median(taken[store][row.case, row.measure]) is not None
+    ]
     print(f"\n{heading}; medians of {options.rounds} round(s); {machine()}.\n")
     print(table(["Store", "Case", "Measure", "Figure", "Ratio", "Target", "Met"], lines))
     if failures:
         sys.exit(f"{failures} trial(s) failed, so the table lacks figures. The logs are above.")
 
 
-def _cells(row: Row, medians: dict[tuple[str, str], float]) -> list[str]:
-    value, base = medians[row.case, row.measure], medians.get((row.against, row.measure))
-    ratio = value / base if base else None
+def _median(values: list[float | None]) -> float | None:
+    measured = [value for value in values if value is not None]
+    return statistics.median(measured) if measured else None
+
+
+def _cells(row: Row, rounds: Rounds) -> list[str]:
+    values, bases = rounds[row.case, row.measure], rounds[row.against, row.measure]
+    value, base, ratio = _median(values), _median(bases), paired(values, bases)
     target, met = "", None
     if row.under is not None:
         target, met = f"under {row.under:g}", value < row.under

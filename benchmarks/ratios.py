@@ -1,7 +1,10 @@
 """The comparison's report: each system's medians, then Fairlane against the fastest peer and its targets."""
 
+import math
 import statistics
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from benchmarks.catalog import System
 from benchmarks.markdown import figure, table
@@ -14,7 +17,7 @@ TIMES = "\N{MULTIPLICATION SIGN}"
 class Measure:
     key: str
     title: str
-    targets: dict[str, float] = field(default_factory=dict)
+    targets: dict[str, float]
     lower_is_better: bool = False
 
 
@@ -50,30 +53,66 @@ def absolute(entries: list[Entry]) -> str:
     return table(["Store", "System", *columns.values()], rows)
 
 
-def relative(entries: list[Entry]) -> str:
-    """Empty unless Fairlane and a peer were measured on the same store."""
-    rows = []
-    for store in dict.fromkeys(entry.store for entry in entries):
-        for measure in MEASURES:
-            measured = [entry for entry in entries if entry.store is store and entry.median(measure.key)]
-            peers = [entry for entry in measured if not entry.system.is_fairlane]
-            peers = [
-                peer for peer in peers if (measure.key, store.name, peer.system.name) not in LESS_DURABLE
-            ]
-            if peers:
-                pick = min if measure.lower_is_better else max
-                fastest = pick(peers, key=lambda entry: entry.median(measure.key))
-                rows += [_row(measure, entry, fastest) for entry in measured if entry.system.is_fairlane]
-    header = ["Store", "Measure", "System", "Figure", "Fastest peer", "Ratio", "Target", "Met"]
-    return table(header, rows) if rows else ""
+@dataclass(frozen=True)
+class Standing:
+    """Fairlane beside the fastest peer, by one measure on one store."""
+
+    title: str
+    store: Store
+    measure: Measure
+    ours: Entry
+    peer: Entry
+
+    @property
+    def ratio(self) -> float:
+        ours, theirs = ([each.get(self.measure.key) for each in e.rounds] for e in (self.ours, self.peer))
+        return paired(ours, theirs) or math.nan
+
+    @property
+    def target(self) -> float:
+        return self.measure.targets[self.store.name]
+
+    @property
+    def is_met(self) -> bool:
+        return self.ratio <= self.target if self.measure.lower_is_better else self.ratio >= self.target
 
 
-def _row(measure: Measure, ours: Entry, peer: Entry) -> list[str]:
-    value, best = ours.median(measure.key), peer.median(measure.key)
-    ratio = value / best
-    row = [ours.store.title, measure.title, ours.system.name, figure(value)]
-    row += [f"{figure(best)} ({peer.system.name})", f"{ratio:.2f}{TIMES}"]
-    if (target := measure.targets.get(ours.store.name)) is None:
-        return [*row, "", ""]
-    bound, met = ("at most", ratio <= target) if measure.lower_is_better else ("at least", ratio >= target)
-    return [*row, f"{bound} {target:g}{TIMES}", "yes" if met else "**no**"]
+def paired(values: Sequence[float | None], bases: Sequence[float | None]) -> float | None:
+    """The median of each round's ratio, as the machine's pace drifts from one round to the next."""
+    ratios = [value / base for value, base in zip(values, bases, strict=True) if value is not None and base]
+    return statistics.median(ratios) if ratios else None
+
+
+def standings(entries: list[Entry]) -> Iterator[Standing]:
+    """None unless Fairlane and a peer were measured on the same store."""
+    for store, measure in product(dict.fromkeys(entry.store for entry in entries), MEASURES):
+        measured = [entry for entry in entries if entry.store is store and entry.median(measure.key)]
+        ours = [entry for entry in measured if entry.system.is_fairlane]
+        peers = [entry for entry in measured if not entry.system.is_fairlane]
+        peers = [peer for peer in peers if (measure.key, store.name, peer.system.name) not in LESS_DURABLE]
+        if peers:
+            pick = min if measure.lower_is_better else max
+            fastest = pick(peers, key=lambda entry: entry.median(measure.key))
+            for entry in ours:
+                if entry.system.name == "fairlane":
+                    yield Standing(measure.title, store, measure, entry, fastest)
+                elif measure.key == "drain":
+                    yield Standing("Async drain, jobs/s", store, measure, entry, fastest)
+
+
+def relative(rows: Sequence[Standing]) -> str:
+    header = ["Store", "Measure", "Fairlane", "Fastest peer", "Ratio", "Target"]
+    return table(header, list(map(_cells, rows))) if rows else ""
+
+
+def _cells(row: Standing) -> list[str]:
+    ours, theirs = (figure(entry.median(row.measure.key)) for entry in (row.ours, row.peer))
+    ratio = f"{row.ratio:.2f}{TIMES}"
+    return [
+        row.store.title,
+        row.title,
+        ours,
+        f"{theirs} ({row.peer.system.name})",
+        ratio if row.is_met else f"**{ratio}**",
+        f"at {'most' if row.measure.lower_is_better else 'least'} {row.target:g}{TIMES}",
+    ]

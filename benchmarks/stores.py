@@ -82,9 +82,10 @@ class Redis(Store):
 @contextmanager
 def running(names: Sequence[str]) -> Iterator[list[Store]]:
     with ExitStack() as stack:
+        # The one setting that is not the default, for sixteen workers.
         start = {
             "sqlite": SQLite,
-            "postgres": lambda: Postgres(stack.enter_context(servers.postgres())),
+            "postgres": lambda: Postgres(stack.enter_context(servers.postgres(max_connections=300))),
             "redis": lambda: Redis(stack.enter_context(servers.redis())),
         }
         yield [start[name]() for name in NAMES if name in names]

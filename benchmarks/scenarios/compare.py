@@ -4,8 +4,9 @@ import argparse
 import statistics
 import subprocess
 import sys
+from pathlib import Path
 
-from benchmarks import draining, producing, ratios
+from benchmarks import chart, draining, producing, ratios
 from benchmarks.catalog import DEFAULTS, SYSTEMS, System
 from benchmarks.markdown import figure, machine
 from benchmarks.options import at_least
@@ -21,6 +22,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--seconds", type=at_least(1), default=6, help="when to cut off a slow peer (%(default)s)")
     add("--samples", type=at_least(0), default=40, help="jobs to time on an idle worker (%(default)s)")
     add("--python", default=sys.executable, help="the interpreter for peers that are installed on demand")
+    add("--chart", type=Path, help="an SVG file to draw the ratios in")
 
 
 def run(options: argparse.Namespace, stores: list[Store]) -> None:
@@ -39,7 +41,10 @@ def run(options: argparse.Namespace, stores: list[Store]) -> None:
             summary = "  ".join(f"{key} {figure(value)}" for key, value in figures.items() if value)
             print(f"round {number}  {entry.store.name}  {entry.system.name}  {summary}", file=sys.stderr)
     print(f"\n{options.jobs:,} no-op jobs; medians of {options.rounds} round(s); {machine()}.\n")
-    print(f"{ratios.absolute(entries)}\n\n{ratios.relative(entries)}".rstrip())
+    standings = list(ratios.standings(entries))
+    print(f"{ratios.absolute(entries)}\n\n{ratios.relative(standings)}".rstrip())
+    if options.chart:
+        options.chart.write_text(chart.svg(standings), "utf-8")
     if failures:
         sys.exit(f"{failures} trial(s) failed, so the tables lack figures. The logs are above.")
 

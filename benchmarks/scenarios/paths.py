@@ -20,11 +20,11 @@ PGQUEUER_HAS = ("payload-1k", "payload-100k", "payload-2m", "dataclass", "pydant
 JOBS = {
     "plain": 20_000,
     "payload-1k": 20_000,
-    "payload-100k": 2000,
-    "payload-2m": 100,
+    "payload-100k": 5000,
+    "payload-2m": 400,
     "dataclass": 20_000,
     "pydantic": 20_000,
-    "results-100k": 2000,
+    "results-100k": 5000,
     "retry": 10_000,
     "delayed": 20_000,
     "timeout-sync": 20_000,
@@ -33,6 +33,7 @@ JOBS = {
     "tracing": 20_000,
     "in-process": 20_000,
 }
+"""Many batches' worth, as a peer's drain leaves out the time that it took to fetch its first."""
 NO_PEER = ("plain", "tracing", "in-process")
 MOST_FOR_HUEY, WAITERS, SAMPLES = 5000, 1000, 20
 DRAIN = "Drain, jobs/s"
