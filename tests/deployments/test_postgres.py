@@ -39,6 +39,16 @@ def test_every_feature_works_behind_pgbouncer_and_through_its_restart(bouncer, d
     assert [worker.stop() for worker in workers] == [0, 0]
 
 
+def test_frequent_statements_are_prepared_only_on_a_direct_connection(postgres_server, bouncer, namespace):
+    def prepared(url):
+        with closing(Store(StoreUrl.parse(url), namespace)) as store:
+            for _ in range(10):
+                assert store.read(["a/1"]) == {}
+            return store.backend.server.call(b"SELECT count(*) FROM pg_prepared_statements", [])[0][0]
+
+    assert (prepared(bouncer.url), prepared(postgres_server.url)) == (0, 1)
+
+
 def test_a_callers_transaction_enqueues_behind_pgbouncer(bouncer, namespace):
     with closing(App(bouncer.url, namespace=namespace)) as app, psycopg.connect(bouncer.url) as connection:
         for number in range(12):  # psycopg prepares a statement that it has run five times

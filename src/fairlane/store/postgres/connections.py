@@ -1,14 +1,17 @@
 """Connections to PostgreSQL, on which every call has a deadline.
 
 Calls go through psycopg's libpq layer. Its cursors would wait for ever on a server that accepts
-packets and says nothing. Nothing is prepared or set for the session, so any pooler will do.
+packets and says nothing. Nothing is set for the session, and behind a pooler nothing is prepared.
 """
 
 from __future__ import annotations
 
+import hashlib
 import math
 import selectors
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -23,6 +26,7 @@ from fairlane.store.url import StoreUrl
 
 # One system call a wait, and no file descriptor of its own to leak into a forked child.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+_PREPARE_AFTER = 5
 
 
 class Connection:
@@ -32,9 +36,15 @@ class Connection:
         self._libpq.notify_handler = None
         self._rows = Transformer(self._connection)
         self._timeout = timeout
+        self._uses: Counter[bytes] = Counter()
+        self._prepared: dict[bytes, bytes] = {}
 
     def call(self, statement: bytes, parameters: Sequence[bytes]) -> list[Any]:
-        self._libpq.send_query_params(statement, parameters, None, [1] * len(parameters), 1)
+        formats = [1] * len(parameters)
+        if name := self._prepared.get(statement) or self._prepare_if_frequent(statement):
+            self._libpq.send_query_prepared(name, parameters, formats, 1)
+        else:
+            self._libpq.send_query_params(statement, parameters, None, formats, 1)
         return self._finish()
 
     def run_script(self, script: str) -> list[Any]:
@@ -42,9 +52,10 @@ class Connection:
         self._libpq.send_query(script.encode())
         return self._finish()
 
+    @cached_property
     def is_pooled(self) -> bool:
         """A pooler makes up the process id that it gives its clients."""
-        return bool(self.call(b"SELECT pg_backend_pid()", [])[0][0] != self._libpq.backend_pid)
+        return bool(self.run_script("SELECT pg_backend_pid()")[0][0] != self._libpq.backend_pid)
 
     def next_notification(self, timeout: float) -> pq.PGnotify | None:
         if notification := self._libpq.notifies():
@@ -55,6 +66,15 @@ class Connection:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _prepare_if_frequent(self, statement: bytes) -> bytes | None:
+        self._uses[statement] += 1
+        if self._uses[statement] <= _PREPARE_AFTER or self.is_pooled:
+            return None
+        name = self._prepared[statement] = hashlib.sha256(statement).hexdigest()[:32].encode()
+        self._libpq.send_prepare(name, statement)
+        self._finish()
+        return name
 
     def _finish(self) -> list[Any]:
         libpq = self._libpq

@@ -29,7 +29,7 @@ def subscribe(server: Server, channel: str, topics: Sequence[str], scan: Scan) -
         return Polls(topics, scan)
     with ExitStack() as unless_kept:
         connection = unless_kept.enter_context(closing(server.connect()))
-        if connection.is_pooled() and not _hears(server, connection, f"{channel}probe"):
+        if connection.is_pooled and not _hears(server, connection, f"{channel}probe"):
             server.deaf_until = time.monotonic() + _PROBE_EVERY
             return Polls(topics, scan)
         connection.run_script("UNLISTEN *;" + "".join(f"LISTEN {channel}{topic};" for topic in topics))

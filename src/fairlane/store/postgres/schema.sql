@@ -16,6 +16,12 @@ CREATE TABLE ns.jobs (
     result bytea NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
 
+-- The default, pglz, takes most of the time of writing a long text.
+DO $$ BEGIN
+    ALTER TABLE ns.jobs ALTER payload SET COMPRESSION lz4, ALTER result SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN NULL; -- a server that was built without it
+END $$;
+
 -- The condition holds for every row. A query must repeat it to use this index, which keeps the planner
 -- from walking the whole of it to find an id, as it would when the statistics say the table is empty.
 CREATE INDEX jobs_by_lane ON ns.jobs (state, lane, rank, id) WITH (deduplicate_items = off) WHERE rank >= 0;
