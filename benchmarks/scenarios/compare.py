@@ -43,7 +43,7 @@ def run(options: argparse.Namespace, stores: list[Store]) -> None:
     print(f"\n{options.jobs:,} no-op jobs; medians of {options.rounds} round(s); {machine()}.\n")
     standings = list(ratios.standings(entries))
     print(f"{ratios.absolute(entries)}\n\n{ratios.relative(standings)}".rstrip())
-    if options.chart:
+    if options.chart and not failures:
         options.chart.write_text(chart.svg(standings), "utf-8")
     if failures:
         sys.exit(f"{failures} trial(s) failed, so the tables lack figures. The logs are above.")

@@ -62,6 +62,14 @@ def test_arguments_can_be_rewritten_from_any_length_to_any_other(store):
         assert job.payload == LONG[-size:]
 
 
+@pytest.mark.parametrize("store_kind", ["sqlite"])
+def test_long_arguments_that_someone_has_deleted_read_as_none(store, url, namespace):
+    add(store, new(payload=LONG))
+    with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as file, file:
+        file.execute(f'DELETE FROM "fairlane/{namespace}/payloads"')
+    assert payloads(store.peek([Want(A, 1, 0)]).jobs) == [b""]
+
+
 @pytest.mark.parametrize("store_kind", ["sqlite", "redis"])
 def test_a_conflict_a_retry_and_a_removal_leave_no_long_value_behind(store, kept_apart):
     short, long = add(store, new(), new(payload=LONG))

@@ -135,8 +135,9 @@ def enqueue_echo(value: int) -> str:
 
 
 @app.task(retry=ONCE, timeout=60)
-def timed(gate: str | None = None) -> int:
+def timed(gate: str | None = None, leaks: int = 0) -> int:
     note("start")
+    _kept.append(b"x" * (leaks << 20))
     if gate:
         wait(gate)
     return os.getpid()

@@ -119,3 +119,26 @@ def test_cancelling_a_queued_job_spares_the_one_that_runs_ahead_of_it(fleet):
     assert ahead.result(PATIENCE) == executor
     last.result(PATIENCE)
     assert (outcomes(ahead), fleet.events("start", queued)) == (["succeeded"], [])
+
+
+def test_a_stopping_worker_gives_back_the_jobs_queued_in_a_solo_executor(fleet):
+    worker = fleet.start("--threads", 1)
+    timed = known_to_be_quick(fleet)
+    ahead, queued = fleet.app.enqueue_many([timed.bind("gate"), timed.bind()])
+    fleet.wait_for("start", ahead)
+    worker.signal(signal.SIGTERM)
+    worker.wait_for_log("Stopping.")
+    fleet.open("gate")
+    assert worker.wait() == 0
+    assert (ahead.info().state, queued.info().state, fleet.events("start", queued)) == (
+        "succeeded",
+        "ready",
+        [],
+    )
+
+
+def test_a_solo_executor_over_its_memory_limit_begins_no_more_of_its_queue(fleet):
+    fleet.start("--threads", 1, "--max-memory", 300)
+    jobs = fleet.app.enqueue_many([known_to_be_quick(fleet).bind(None, 40)] * 16)
+    assert len({job.result(PATIENCE) for job in jobs}) > 1
+    assert list(map(outcomes, jobs)) == [["succeeded"]] * 16

@@ -160,9 +160,8 @@ class Pool:
         """Give back all jobs that have not begun."""
         with self.lock:
             self.give_back_unplaced(float("inf"))
-            for seat in self._seats:
-                if seat.resident:
-                    seat.resident.link.send(Recall())
+            for handle in self.roster.handles():
+                handle.link.send(Recall())
 
     def give_back_unplaced(self, due_by: float) -> None:
         returned = []
@@ -203,9 +202,11 @@ class Pool:
                 return
             claim, start_by, safe_until = self._unplaced.popleft()
             share = [claim]
-            # Quick jobs queue behind it, as a round trip for each would cost more than they do.
+            # Quick jobs queue behind it, as a round trip for each would cost more than they do. Only a
+            # timeout bounds their wait behind a job that holds the GIL.
             most = min(HORIZON // claim.batch.load, 1 + len(self._unplaced) // seat.slots[THREAD])
-            while handle.ready and len(share) < most and self._unplaced[0][0].batch is claim.batch:
+            most = most if handle.ready else 1
+            while len(share) < most and share[-1].timeout and self._unplaced[0][0].batch is claim.batch:
                 share.append(self._unplaced.popleft()[0])
             # It may still be starting up, so a job that has it to itself is given longer.
             start_by = safe_until if len(share) == 1 else start_by
@@ -259,7 +260,6 @@ class Pool:
             weight = len(report.endings) / (len(report.endings) + 10)
             self._cpu_per_job += weight * (max(1e-6, report.cpu / len(report.endings)) - self._cpu_per_job)
             self._release(handle, report.endings)
-            self.roster.check_memory(handle)
 
     def _release(self, handle: Handle, endings: list[Ending]) -> None:
         ended, begun = [], self.board.begun
@@ -282,6 +282,7 @@ class Pool:
         if not handle.claims:
             self.roster.emptied(handle)
             self.changed.notify_all()
+        self.roster.check_memory(handle)
         self._place_alone()
         for seat in self._seats:
             if seat.resident and seat.resident.claims and seat.limits() != seat.limits_sent:

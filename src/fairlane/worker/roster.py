@@ -88,6 +88,8 @@ class Roster:
                 handle.link.send(Recall())
             if not handle.claims:
                 self.dismiss(handle)
+        elif used > limit and handle.solo:
+            handle.link.send(Recall())
 
     def loaded(self, handle: Handle, ready: Ready) -> None:
         if ready.error:

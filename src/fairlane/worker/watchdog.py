@@ -77,11 +77,11 @@ class Watchdog:
                 self._stop(handle, ticket, claim, self._patience if claim.job.lease != self._lease else 0)
             if (started := begun[ticket]) > 0:
                 self._inspect_running(handle, ticket, claim, started, now)
-            if claim.stop_by is not None and now >= claim.stop_by:
+            # A solo executor gives back a job that it has not begun, and may be busy with another.
+            is_to_blame = started > 0 or claim.interrupted or not handle.solo
+            if claim.stop_by is not None and now >= claim.stop_by and is_to_blame:
                 stubborn.append(ticket)
-        # In a one-job executor, only the job whose turn it is can be stubborn.
-        is_innocent = handle.solo and any(begun[each] > 0 and each not in stubborn for each in handle.claims)
-        if stubborn and not handle.blameless and not is_innocent:
+        if stubborn and not handle.blameless:
             self._force(handle, stubborn)
 
     def _inspect_running(self, handle: Handle, ticket: int, claim: Claim, started: float, now: float) -> None:
@@ -123,6 +123,8 @@ def _patience(handle: Handle, claim: Claim) -> float:
     """How long a job that is cancelled or timed out may go on."""
     if claim.batch.task.is_async:
         return STOP_PATIENCE
+    if handle.solo and len(handle.claims) > 1:
+        return _TICK / 2  # to give back the queued jobs, one of which the kill might otherwise meet
     # A cancelled thread that has neighbours is left to notice, as killing it would kill them.
     return 0 if handle.solo or claim.timed_out else _FOR_EVER
 

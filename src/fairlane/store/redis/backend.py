@@ -33,6 +33,8 @@ _TRANSIENT = (
     exceptions.AskError,  # and MovedError
     OSError,
 )
+_BULKY = 2**17
+"""Bytes in a record past which it counts as new work, as a page of a large batch must."""
 _decode_job = msgpack.Decoder(StoredJob).decode
 _decode_jobs = msgpack.Decoder(list[StoredJob]).decode
 _decode_record = msgpack.Decoder(Record).decode
@@ -81,10 +83,10 @@ class RedisBackend:
 
     def apply(self, change: Change) -> Verdict:
         # A full server refuses new work, while workers can still drain it.
-        only_adds = not (change.move or change.remove or change.delete or change.expect or change.expect_jobs)
-        is_new_work = only_adds and (change.add or any(len(record.value) > 2**17 for record in change.put))
+        revises = change.move or change.remove or change.delete or change.expect or change.expect_jobs
+        is_new_work = not revises and (change.add or any(len(put.value) > _BULKY for put in change.put))
         flags = "" if is_new_work else "allow-oom"
-        apart: list[bytes] = []
+        apart: dict[bytes, bytes] = {}
         steps = steps_of(change, apart)
         if apart:
             try:
@@ -171,11 +173,11 @@ class RedisBackend:
     def close(self) -> None:
         self._client.close()
 
-    def _apply_with(self, apart: list[bytes], flags: str, steps: list[bytes]) -> Any:
-        keys = [f"{self._prefix}incoming:{number}" for number in range(len(apart))]
+    def _apply_with(self, apart: dict[bytes, bytes], flags: str, steps: list[bytes]) -> Any:
+        keys = [f"{self._prefix}incoming:".encode() + key for key in apart]
         replies = self._client.call_each(
             ("MULTI",),
-            *(("SET", key, value) for key, value in zip(keys, apart, strict=True)),
+            *(("SET", key, value) for key, value in zip(keys, apart.values(), strict=True)),
             ("EVAL", _script("apply", flags)[0], 1, self._prefix, *steps),
             ("DEL", *keys),
             ("EXEC",),

@@ -20,8 +20,8 @@ _LONG = 8192
 """Lua hashes and copies every string that it sees, so longer values go round it."""
 
 
-def steps_of(change: Change, apart: list[bytes] | None) -> list[bytes]:
-    """Long arguments and results are put in `apart`, if it is given, to be sent as `incoming:N`."""
+def steps_of(change: Change, apart: dict[bytes, bytes] | None) -> list[bytes]:
+    """Long arguments and results are put in `apart`, if it is given, by the keys that they are to get."""
     arguments = [change.lease.encode()]
 
     def step(name: str, key: str, values: Sequence[bytes]) -> None:
@@ -31,12 +31,11 @@ def steps_of(change: Change, apart: list[bytes] | None) -> list[bytes]:
 
     def keep(key: str, ids: list[bytes], values: list[bytes]) -> None:
         if apart is not None and max(map(len, values), default=0) > _LONG:
-            for id, value in zip(ids, values, strict=True):
-                if len(value) > _LONG:
-                    step("adopt", key, [b"%d" % len(apart), id])
-                    apart.append(value)
-            ids = [id for id, value in zip(ids, values, strict=True) if len(value) <= _LONG]
-            values = [value for value in values if len(value) <= _LONG]
+            short = dict(zip(ids, values, strict=True))
+            long = [id for id, value in short.items() if len(value) > _LONG]
+            apart.update({b"%s:%s" % (key.encode(), id): short.pop(id) for id in long})
+            step("adopt", key, long)
+            ids, values = list(short), list(short.values())
         step("HSET", key, _pairs(ids, values))
 
     added = [job.id for job in change.add]

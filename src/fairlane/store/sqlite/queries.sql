@@ -41,18 +41,18 @@ DELETE FROM "ns_jobs" WHERE id = ? AND version = ?;
 SELECT 1 FROM "ns_jobs" WHERE id = ? AND version = ?;
 -- name: get
 SELECT state, at, lease, version, id, lane, rank, created, details,
-    iif(?2, coalesce(payload, (SELECT payload FROM "ns_payloads" WHERE id = job.id)), x''), iif(?3, result, x'')
+    iif(?2, coalesce(payload, (SELECT payload FROM "ns_payloads" WHERE id = job.id), x''), x''), iif(?3, result, x'')
 FROM "ns_jobs" AS job WHERE id = ?1;
 
 -- name: ready
-SELECT at, version, id, rank, created, details, coalesce(payload, (SELECT payload FROM "ns_payloads" WHERE id = job.id))
+SELECT at, version, id, rank, created, details, coalesce(payload, (SELECT payload FROM "ns_payloads" WHERE id = job.id), x'')
 FROM "ns_jobs" AS job INDEXED BY "ns_jobs_by_lane" WHERE state = 1 AND lane = ? ORDER BY rank, id LIMIT ?;
 -- name: start
 UPDATE OR FAIL "ns_jobs" INDEXED BY "ns_jobs_by_lane" SET state = 2, lease = ?, at = ?, version = version + 1
 WHERE state = 1 AND lane = ? AND (rank, id) <= (?, ?);
 -- name: started
 SELECT state, at, lease, version, id, lane, rank, created, details,
-    coalesce(payload, (SELECT payload FROM "ns_payloads" WHERE id = job.id))
+    coalesce(payload, (SELECT payload FROM "ns_payloads" WHERE id = job.id), x'')
 FROM "ns_jobs" AS job INDEXED BY "ns_jobs_by_lane"
 WHERE state = 2 AND lane = ? AND lease = ? AND at = ? ORDER BY rank, id;
 

@@ -19,11 +19,8 @@ _WORTH_COPYING = 1024
 def execute_rows(
     connection: sqlite3.Connection, statement: str, names: str, rows: Sequence[tuple[Any, ...]]
 ) -> int:
-    """`(ROWS)` in the statement stands for a table with the named columns. Returns how many rows it changed.
-
-    The rows are not all the same.
-    """
-    if len(rows) < _ROWS_AT_ONCE[-2]:
+    """`(ROWS)` in the statement stands for a table with the named columns. Returns the rows changed."""
+    if len(rows) < _ROWS_AT_ONCE[-2] or rows[0] == rows[-1]:  # the long way needs a column that varies
         return connection.executemany(_expanded(statement, names, "", 1), rows).rowcount
     columns = dict(zip(names.split(), zip(*rows, strict=True), strict=True))
     # Binding is half of the cost, so a column that has one value throughout is bound once.

@@ -53,9 +53,12 @@ function steps.increment(key, first, last)
     end
 end
 
--- The values are the number of an incoming key, and the job whose long value it becomes.
-function steps.adopt(key, first)
-    redis.call('RENAME', prefix .. 'incoming:' .. ARGV[first], prefix .. key .. ':' .. ARGV[first + 1])
+-- The values are the ids of jobs whose long values wait under `incoming:`.
+function steps.adopt(key, first, last)
+    for i = first, last do
+        local name = key .. ':' .. ARGV[i]
+        redis.call('RENAME', prefix .. 'incoming:' .. name, prefix .. name)
+    end
 end
 
 -- Deletes jobs' arguments or results, short or long.

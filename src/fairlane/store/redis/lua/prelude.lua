@@ -5,7 +5,7 @@
 --   payloads       hash    id -> arguments
 --   results        hash    id -> result
 --   payloads:ID    string  long arguments, which are then not in the hash. Likewise results:ID
---   incoming:N     string  a long value on its way to such a key, within one transaction
+--   incoming:KEY   string  a long value on its way to such a key, within one transaction
 --   index:STATE    zset    lane, NUL, rank (8 bytes), id: all of score 0, so ordered as bytes
 --   due            zset    at (8 bytes), id, for scheduled jobs: likewise
 --   part:PART      hash    state, lane up to any "k=" -> jobs, for the lanes whose key has this third part
