@@ -32,8 +32,8 @@ import pytest
 import fairlane
 from fairlane.app import TaskOptions
 from fairlane.engine import keys
+from fairlane.engine.definitions import ScheduleOptions
 from fairlane.model.call import Using
-from fairlane.schedules import ScheduleOptions
 from fairlane.worker.options import WorkerArguments
 
 ROOT = Path(__file__).parent.parent

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
 
 from fairlane.controls import Groups, Queues, Tasks
+from fairlane.engine.definitions import ScheduleOptions
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import InvalidArguments
 from fairlane.fleet import Stats, Workers
@@ -22,7 +23,7 @@ from fairlane.model.overview import Finding
 from fairlane.model.time import Duration
 from fairlane.registry import Registry, check_hook
 from fairlane.rules.task_limits import Cost
-from fairlane.schedules import ScheduleOptions, Schedules, declare
+from fairlane.schedules import Schedules, declare
 from fairlane.store.contract import FORMAT
 from fairlane.store.url import check_namespace
 from fairlane.submit import asubmit, asubmit_many, off_the_loop, submit

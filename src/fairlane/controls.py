@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from fairlane.engine import census, controls, stats
 from fairlane.engine.intake import Intake
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import InvalidOption, suggestion
+from fairlane.errors import InvalidOption, check_options
 from fairlane.model.lane import check_name
 from fairlane.model.limits import check_amount
 from fairlane.model.options import whole_number
@@ -127,8 +127,7 @@ class Groups(Switches):
 
 
 def _check(option: str, value: object) -> float | None:
-    if option not in (known := GroupOptions.__annotations__):
-        raise InvalidOption(f'Unknown group option "{option}".{suggestion(option, known)}')
+    check_options("group option", [option], GroupOptions.__annotations__)
     if option != "weight":
         return None if value is None else whole_number(option, value)
     if not 1e-6 <= (weight := check_amount("weight", 1 if value is None else value, positive=True)) <= 1e6:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -221,3 +221,9 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
 
     nearest = get_close_matches(typed, list(known), n=1)
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
+
+
+def check_options(subject: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise InvalidOption(f'Unknown {subject} "{name}".{suggestion(name, known)}')

@@ -16,7 +16,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fairlane.codec import SignatureCodec, UntypedCodec
-from fairlane.errors import InvalidOption, suggestion
+from fairlane.errors import InvalidOption, check_options
 from fairlane.model.attempt import TaskPolicy
 from fairlane.model.call import Expiry, JobOptions
 from fairlane.model.handlers import check_handler
@@ -100,8 +100,7 @@ class Registry:
 
     def add(self, function: Callable[..., Any], options: Mapping[str, Any], *, implemented: bool) -> TaskSpec:
         _check_function(function)
-        if unknown := [name for name in options if name not in _OPTIONS]:
-            raise InvalidOption(f'Unknown task option "{unknown[0]}".{suggestion(unknown[0], _OPTIONS)}')
+        check_options("task option", options, _OPTIONS)
         options = {name: value for name, value in options.items() if value is not None}
         if "name" not in options and not hasattr(function, "__name__"):
             raise InvalidOption(f"{function!r} has no name of its own. Give the task one with name=.")

@@ -7,54 +7,29 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cache
 from itertools import islice
-from typing import Any, TypedDict, Unpack, get_args
-from zoneinfo import ZoneInfo
+from typing import Any, Unpack
 
-from msgspec import msgpack
-
-from fairlane.codec.template import sources_in
-from fairlane.engine import backlog, keys, layout, schedules
-from fairlane.engine.prepare import prepare, refuse_options
+from fairlane.engine import backlog, keys, schedules
+from fairlane.engine.definitions import ScheduleOptions, define
 from fairlane.engine.runtime import Runtime
-from fairlane.errors import InvalidOption, PayloadTooLarge, ScheduleDeclared, ScheduleNotFound, suggestion
+from fairlane.errors import InvalidOption, ScheduleDeclared, ScheduleNotFound, suggestion
 from fairlane.job import Job
 from fairlane.model.call import Call
 from fairlane.model.change import Change
 from fairlane.model.details import NEVER
-from fairlane.model.draft import MOST_JOBS
 from fairlane.model.ids import id_text
 from fairlane.model.lane import Lane, check_name
-from fairlane.model.limits import check_zone, one_of
 from fairlane.model.options import whole_number
 from fairlane.model.schedule import (
-    Definition,
-    Missed,
-    Overlap,
     Schedule,
     ScheduleInfo,
     Tick,
     TickInfo,
-    Timing,
 )
-from fairlane.model.time import Duration, instant, micros, seconds, to_datetime
+from fairlane.model.time import instant, micros, to_datetime
 from fairlane.rules import cron
 from fairlane.rules import schedules as rules
 from fairlane.twin import twin
-
-MOST_BYTES = 2**20
-"""A schedule is rewritten at every tick."""
-SHORTEST_INTERVAL = 0.01
-_NOT_FOR_TICKS = ("run_at", "idempotency_key", "debounce", "connection")
-
-
-class ScheduleOptions(TypedDict, total=False):
-    cron: str | None
-    every: Duration | None
-    tz: str | ZoneInfo
-    missed: Missed
-    overlap: Overlap
-    on_success: Call[Any] | None
-    cleanup: Call[Any] | None
 
 
 class Schedules:
@@ -63,7 +38,7 @@ class Schedules:
 
     def set(self, name: str, call: Call[Any], /, **options: Unpack[ScheduleOptions]) -> ScheduleInfo:
         """Create or update a schedule. A pause is kept, and so is the next run unless the timing changes."""
-        definition, store = _define(self._runtime, call, options), self._runtime.store
+        definition, store = define(self._runtime, call, options), self._runtime.store
 
         def edit(old: Schedule | None, change: Change) -> Schedule:
             self._refuse_declared(name, old, "set", "Change the declaration, or use another name.")
@@ -196,53 +171,13 @@ class Schedules:
 
 
 def declare(runtime: Runtime, name: str, call: Call[Any], options: Mapping[str, Any]) -> None:
-    definition = _define(runtime, call, options)
+    definition = define(runtime, call, options)
     if runtime.schedules.setdefault(_checked(name), definition) != definition:
         raise InvalidOption(f'Two different schedules are declared as "{name}". Give each its own name.')
 
 
 def _checked(name: object) -> str:
     return check_name("A schedule's name", name)
-
-
-def _define(runtime: Runtime, call: Call[Any], given: Mapping[str, Any]) -> Definition:
-    options, known = (
-        {name: value for name, value in given.items() if value is not None},
-        ScheduleOptions.__annotations__,
-    )
-    if unknown := [name for name in given if name not in known]:
-        raise InvalidOption(f'Unknown schedule option "{unknown[0]}".{suggestion(unknown[0], known)}')
-    if type(call) is not Call:
-        raise InvalidOption(f"A schedule takes a call made by task.bind(...), not {call!r}.")
-    handlers = options.get("on_success"), options.get("cleanup")
-    if any(handlers) or call.predecessors or any(True for _ in sources_in((call.args, dict(call.kwargs)))):
-        draft = layout.workflow(call, *handlers, runtime.max_payload)
-    else:
-        draft = prepare([call], runtime.max_payload)
-    for each in draft.options:
-        refuse_options(each, "in a schedule", *_NOT_FOR_TICKS)
-        if each.expires and each.expires.is_instant:
-            raise InvalidOption("In a schedule, expires must be a duration, not an instant.")
-    missed = one_of("missed", options.get("missed", "once"), get_args(Missed))
-    overlap = one_of("overlap", options.get("overlap", "skip"), get_args(Overlap))
-    definition = Definition(_timing(options), missed, overlap, draft.storable())
-    if len(draft.ids) > MOST_JOBS or len(msgpack.encode(definition)) > MOST_BYTES:
-        raise PayloadTooLarge(
-            f"A schedule may hold {MOST_JOBS:,} jobs and {MOST_BYTES >> 20} MiB. "
-            "Schedule a task that enqueues the rest."
-        )
-    return definition
-
-
-def _timing(options: Mapping[str, Any]) -> Timing:
-    if ("cron" in options) == ("every" in options):
-        raise InvalidOption("A schedule needs cron= or every=, and not both.")
-    tz = check_zone(options.get("tz", "UTC"))
-    if "cron" in options:
-        return Timing(cron.check_cron(options["cron"]), None, tz)
-    if (every := seconds("every", options["every"], positive=True)) < SHORTEST_INTERVAL:
-        raise InvalidOption(f"every must be at least {SHORTEST_INTERVAL} seconds, not {options['every']!r}.")
-    return Timing(None, micros(every), "UTC")
 
 
 def _lane(schedule: Schedule) -> Lane:

@@ -11,15 +11,15 @@ from msgspec.structs import replace
 
 from fairlane.engine import keys
 from fairlane.engine.ledgers import Books
+from fairlane.engine.orders import first_in_order, out_of_turn
 from fairlane.engine.settle import ending_change
 from fairlane.errors import LeaseEnded
 from fairlane.model.attempt import EXPIRED, REFUSED, Ending
 from fairlane.model.change import Change, Verdict
 from fairlane.model.details import CORRUPT, Details, Failure, Run
-from fairlane.model.ids import id_text
 from fairlane.model.lane import Lane
 from fairlane.model.limits import Amounts
-from fairlane.model.state import READY, RUNNING, SCHEDULED, STATES
+from fairlane.model.state import READY, RUNNING
 from fairlane.model.stored import StoredJob
 from fairlane.registry import TaskSpec
 from fairlane.rules.endings import expiry_deadline
@@ -80,21 +80,6 @@ def admit(store: Store, commit: Callable[[Change], Verdict], lease: str, request
     for request in candidates:
         request.started, request.failed, request.denied = [], [], None
     return False
-
-
-def first_in_order(store: Store, lanes: Sequence[Lane]) -> dict[str, StoredJob]:
-    """For the prefix of each order that these lanes stand in, the job whose turn it is."""
-    firsts = store.first_records({prefix for lane in lanes for prefix, _ in keys.orders_of(lane)})
-    ids = {prefix: keys.job_id_in(record.key) for prefix, record in firsts.items()}
-    jobs = store.get(list(set(ids.values())))
-    return {prefix: jobs[job_id] for prefix, job_id in ids.items() if job_id in jobs}
-
-
-def out_of_turn(first: StoredJob, quota: str) -> Denial:
-    detail = (
-        f'Quota "{quota}" runs its jobs in order, and job {id_text(first.id)} is {STATES[first.state]} ahead.'
-    )
-    return Denial(detail, first.at if first.state == SCHEDULED else None, shared=False)
 
 
 def cost_of(task: TaskSpec, job: StoredJob, details: Details | None) -> Amounts:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Collection, Iterator, Sequence
 from inspect import Parameter
+from itertools import chain
 from typing import Any
 
 from msgspec import DecodeError, msgpack
@@ -26,7 +27,6 @@ from fairlane.model.stored import StoredJob
 from fairlane.model.time import to_datetime
 from fairlane.registry import Registry
 from fairlane.store import Store
-from fairlane.store.contract import START
 
 MOST_EXAMINED = 2000
 """For a question about errors, which no index answers."""
@@ -151,6 +151,6 @@ def _jobs(
             continue
         after = cursor[1] if cursor and state == cursor[0] else ""
         if cursor and after and wanted.accepts(Lane.parse(after)):
-            yield from store.jobs_in(state, [after], size, cursor[2:])
+            yield from chain.from_iterable(store.pages(state, [after], size, cursor[2:]))
         for lanes in store.search(state, wanted, after, size):
-            yield from store.jobs_in(state, lanes, size, START)
+            yield from chain.from_iterable(store.pages(state, lanes, size))

@@ -31,7 +31,7 @@ def cancellations(
         details, stop = Details.decode(job.details), Change()
         details.reason = reason
         if job.state == RUNNING:
-            details.stop_order = order = keys.stop_orders(job.lease) + job.id.hex()
+            details.stop_order = order = keys.stop_order(job)
             details.progress = reported.get(job.id, details.progress)
             details.remember(Run(details.attempts + 1, "cancelled", job.at, now, keys.worker_of(job.lease)))
             stop = Change(put=[Record.new(order)], delete=[keys.progress(job.id)], news=[order])

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fairlane.engine import controls, keys, leases
-from fairlane.engine.admit import cost_of, first_in_order, out_of_turn
+from fairlane.engine.admit import cost_of
 from fairlane.engine.ledgers import Books, accounts_of
+from fairlane.engine.orders import first_in_order, out_of_turn
 from fairlane.model.details import NEVER, Details
 from fairlane.model.explanation import Explanation, LaneInfo, Reason
 from fairlane.model.graph import size_of

@@ -57,6 +57,10 @@ def stop_orders(lease: str) -> str:
     return f"stop/{name_of(lease)}/"
 
 
+def stop_order(job: StoredJob) -> str:
+    return stop_orders(job.lease) + job.id.hex()
+
+
 def progress(job_id: bytes) -> str:
     return f"progress/{job_id.hex()}"
 

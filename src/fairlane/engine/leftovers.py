@@ -1,4 +1,4 @@
-"""Clears the records of graphs and journals that nothing needs any more. Both yield after each page."""
+"""Clears the records that nothing needs any more. Each function yields after each page."""
 
 from __future__ import annotations
 
@@ -18,6 +18,12 @@ from fairlane.store.front import PAGE
 _AT_ONCE = 200
 _ANY_GRAPH = Head("", 10 * PAGE, [(0, 1)])
 """Stands in for a head that is corrupt."""
+
+
+def drop_due(store: Store, kind: str) -> Iterator[None]:
+    while records := store.due_records(kind, store.now()):
+        store.commit([Change(expect={each.key: each.version}, delete=[each.key]) for each in records])
+        yield
 
 
 def clear_graphs(store: Store, retention: Retention) -> Iterator[None]:

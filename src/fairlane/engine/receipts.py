@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from fairlane.engine import keys
 from fairlane.errors import StoreUnavailable
@@ -51,12 +51,3 @@ def committer_of_thread(store: Store) -> Committer:
         _thread.store, _thread.committer = store, Committer(store, lambda outage: False)
     committer: Committer = _thread.committer
     return committer
-
-
-def drop_old(store: Store, kind: str = keys.RECEIPT) -> Iterator[None]:
-    """Delete the records of a kind that are due, yielding after each page."""
-    while receipts := store.due_records(kind, store.now()):
-        store.commit(
-            [Change(expect={receipt.key: receipt.version}, delete=[receipt.key]) for receipt in receipts]
-        )
-        yield

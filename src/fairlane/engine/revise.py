@@ -10,7 +10,6 @@ from fairlane.model.lane import LaneFilter
 from fairlane.model.state import FINISHED
 from fairlane.model.stored import StoredJob
 from fairlane.store import Store
-from fairlane.store.contract import START
 from fairlane.store.front import PAGE
 
 Decide = Callable[[Store, Sequence[StoredJob]], Iterable[tuple[StoredJob, Change]]]
@@ -40,12 +39,7 @@ def pages(
     """The matching jobs by state, lane and rank. Each page costs the same."""
     for state in states:
         for heads in store.lanes(state, wanted):
-            lanes, after = [lane for lane, _ in heads], START
-            while lanes and (jobs := store.find(state, lanes, after, size, size)):
-                yield jobs
-                if len(jobs) < size:
-                    break
-                lanes, after = lanes[lanes.index(jobs[-1].lane) :], (jobs[-1].rank, jobs[-1].id)
+            yield from store.pages(state, [lane for lane, _ in heads], size)
 
 
 def sweep(store: Store, states: Sequence[int], wanted: LaneFilter, decide: Decide) -> int:

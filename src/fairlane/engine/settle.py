@@ -104,9 +104,7 @@ def _commit_each(
     done = [change for change, verdict in zip(changes, verdicts, strict=True) if verdict is Verdict.APPLIED]
     refused = [change.move[0] for change, v in zip(changes, verdicts, strict=True) if v is Verdict.CONFLICT]
     applied(Change.merge(done))
-    cancel.acknowledge(
-        store, [keys.stop_orders(lease) + old.id.hex() for old, new in refused if new.state != WAITING]
-    )
+    cancel.acknowledge(store, [keys.stop_order(old) for old, new in refused if new.state != WAITING])
     # What a job was about to wait for may just have happened, so it looks again.
     rung = [
         Change(move=[old.moved(READY, new.at, details=new.details)], delete=[keys.progress(old.id)])

@@ -10,7 +10,7 @@ from uuid import UUID
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fairlane.errors import InvalidOption, InvalidWorkflow, suggestion
+from fairlane.errors import InvalidOption, InvalidWorkflow, check_options
 from fairlane.model.duplicates import Debounce, OnDuplicate, check_debounce, check_key, check_on_duplicate
 from fairlane.model.lane import DEFAULT, Keys, check_name, check_requires, check_text
 from fairlane.model.limits import Amounts, check_amounts
@@ -123,12 +123,8 @@ class JobOptions(JobSettings, frozen=True):
 
     def using(self, given: Mapping[str, object]) -> JobOptions:
         """A copy with the given options, checked."""
-        changes = {}
-        for name, value in given.items():
-            if name not in _CHECKS:
-                raise InvalidOption(f'Unknown option "{name}".{suggestion(name, _CHECKS)}')
-            if value is not None:
-                changes[name] = _CHECKS[name](value)
+        check_options("option", given, _CHECKS)
+        changes = {name: _CHECKS[name](value) for name, value in given.items() if value is not None}
         if self.limits and "cost" in changes:
             self.limits.check_cost(changes["cost"])
         if "delay" in changes or "run_at" in changes:

@@ -13,7 +13,7 @@ from msgspec import json, to_builtins
 
 from fairlane.codec.secrets import is_secret_name
 from fairlane.errors import InvalidOption, suggestion
-from fairlane.model.lane import Keys, escape
+from fairlane.model.lane import Keys, Lane, escape
 from fairlane.model.limits import PER_GROUP, Amounts, Budget, Limit, Quota, check_amounts, check_units
 
 MOST_KEYS = 4
@@ -83,6 +83,9 @@ class TaskLimits:
             return self.check_cost(self._cost_function(*args, **kwargs))
         values = self._by_name(args, kwargs)
         return self.check_cost(self._cost_function(**{name: values[name] for name in self._cost_takes}))
+
+    def lacks_keys(self, lane: Lane) -> bool:
+        return bool(self.labels - dict(lane.keys).keys())
 
     def keys(self, args: tuple[Any, ...], kwargs: Mapping[str, Any], group: str) -> Keys:
         if not self.labels:

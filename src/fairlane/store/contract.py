@@ -62,7 +62,7 @@ class Subscription(Protocol):
 
 
 class Backend(Protocol):
-    """Thread-safe, synchronous, and one round trip a call. Errors are the client library's own."""
+    """Thread-safe and synchronous. Errors are the client library's own, unless it can name the cause."""
 
     def is_transient(self, error: Exception) -> bool | None:
         """Whether a repeat of the failed call could succeed. None for an error that is not the store's."""
@@ -79,7 +79,8 @@ class Backend(Protocol):
         """Move each lane's first ready jobs to running, with `at` set to `sequence`. None if fenced.
 
         The lease's record keeps the last sequence as its number. A take that does not raise it is a
-        replay: it takes nothing, and returns the jobs that are still running from the first time.
+        replay: it takes nothing, and returns the jobs that are still running from the first time. A take
+        that finds nothing need not be recorded.
         """
 
     def peek(self, plan: Sequence[Want]) -> Taken:

@@ -113,10 +113,12 @@ class Store:
             yield [lane for lane in lanes if wanted.accepts(Lane.parse(lane))]
             after = wanted.resume_after(lanes[-1])
 
-    def jobs_in(self, state: int, lanes: Sequence[str], page: int, after: Position) -> Iterator[StoredJob]:
+    def pages(
+        self, state: int, lanes: Sequence[str], page: int, after: Position = START
+    ) -> Iterator[list[StoredJob]]:
         """All jobs of each lane in turn, fetched as they are needed."""
         while lanes and (jobs := self.find(state, lanes, after, page, page)):
-            yield from jobs
+            yield jobs
             if len(jobs) < page:
                 return
             lanes, after = lanes[lanes.index(jobs[-1].lane) :], (jobs[-1].rank, jobs[-1].id)

@@ -22,7 +22,7 @@ DUE = "due"
 FINISHED = "finished"
 """The ids, in hex, of jobs that finished or were deleted."""
 RECORDS = "records"
-"""The keys of records that changed."""
+"""What commits gave as their `news`: the keys of records, or prefixes that stand for several."""
 EVERYTHING = "*"
 """Sent in place of too many items, and on connecting: look at everything."""
 

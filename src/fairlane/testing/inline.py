@@ -119,7 +119,7 @@ class InlineWorker:
         lanes, self._reopens = {key: Lane.parse(key) for key, _ in heads}, NEVER
         for key, lane in lanes.items():
             limits = tasks[lane.task].limits
-            if limits and limits.labels - dict(lane.keys).keys():
+            if limits and limits.lacks_keys(lane):
                 relane(store, key, tasks[lane.task], keys.worker_of(self._lease))
                 self._reopens = 0
                 return None

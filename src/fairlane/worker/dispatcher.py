@@ -10,8 +10,8 @@ from functools import partial
 from itertools import groupby, islice
 from operator import attrgetter
 
-from fairlane.engine import controls, survey
-from fairlane.engine.admit import first_in_order
+from fairlane.engine import burst, controls
+from fairlane.engine.orders import first_in_order
 from fairlane.engine.relane import relane
 from fairlane.errors import LeaseEnded, StoreError
 from fairlane.model.attempt import EXPIRED, REFUSED, Ending
@@ -247,7 +247,7 @@ class Dispatcher:
             if now >= self._burst_check_at:
                 self._burst_check_at = now + _BURST_CHECK_EVERY
                 held = partial(self._is_held, until=now + _BURST_HORIZON)
-                self.out_of_work = not survey.has_work(
+                self.out_of_work = not burst.has_work(
                     self._store, self._options.serves, now + _BURST_HORIZON, held
                 )
                 if self.out_of_work:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from fairlane.engine import duplicates, expire, keys, leases, ledgers, leftovers, receipts, recheck, staging
+from fairlane.engine import duplicates, expire, keys, leases, ledgers, leftovers, recheck, staging
 from fairlane.engine.prune import prune
 from fairlane.engine.runtime import Runtime
 from fairlane.worker.keeper import LeaseKeeper
@@ -63,8 +63,8 @@ def cleaning_chores(runtime: Runtime) -> list[_Chore]:
     return [
         _Chore(30, lambda: ledgers.drop_idle(store)),
         _Chore(3, lambda: recheck.run(store)),
-        _Chore(600, lambda: receipts.drop_old(store)),
-        _Chore(600, lambda: receipts.drop_old(store, keys.STATS)),
+        _Chore(600, lambda: leftovers.drop_due(store, keys.RECEIPT)),
+        _Chore(600, lambda: leftovers.drop_due(store, keys.STATS)),
         _Chore(every, lambda: leftovers.clear_graphs(store, retention)),
         _Chore(every, lambda: prune(store, retention)),
         _Chore(every, lambda: leftovers.clear_journals(store, retention)),

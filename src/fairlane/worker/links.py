@@ -17,8 +17,9 @@ import psutil
 from msgspec import msgpack
 
 from fairlane.engine.runtime import Runtime
+from fairlane.worker.board import Board
 from fairlane.worker.executor.core import Executor
-from fairlane.worker.messages import Board, Order, Reply, Setup, merged
+from fairlane.worker.messages import Order, Reply, Setup, merged
 from fairlane.worker.wire import Inbox, frame
 
 _decode_reply = msgpack.Decoder(Reply).decode

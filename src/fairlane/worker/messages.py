@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import mmap
-import tempfile
 from collections.abc import Iterable
-from typing import Final
 
 from msgspec import Struct
 
@@ -96,30 +93,3 @@ def merged(replies: Iterable[Reply]) -> list[Reply]:
         else:
             kept.append(reply)
     return kept
-
-
-NOT_BEGUN: Final = 0.0
-OVER: Final = -1.0
-GUARD: Final = -1
-"""The place of `guarded_until` on the board."""
-
-
-class Board:
-    """Shared memory in which executors note when each ticket's job began.
-
-    It costs no message, and it outlives a crash, so only the jobs that were running are blamed for one.
-    """
-
-    def __init__(self, tickets: int) -> None:
-        self.file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the pool
-        self.file.truncate((tickets + 1) * 8)
-        self.begun = Board.open(self.file.fileno())
-
-    @property
-    def guarded_until(self) -> float:
-        """When jobs that hold concurrency slots must stop, unless the lease is renewed first."""
-        return self.begun[GUARD]
-
-    @staticmethod
-    def open(descriptor: int) -> memoryview[float]:
-        return memoryview(mmap.mmap(descriptor, 0)).cast("d")

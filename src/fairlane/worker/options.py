@@ -13,7 +13,7 @@ from typing import Any, Literal, TypedDict
 
 import psutil
 
-from fairlane.errors import InvalidOption, UnknownTask, WorkerError, suggestion
+from fairlane.errors import InvalidOption, UnknownTask, WorkerError, check_options, suggestion
 from fairlane.model.lane import LaneFilter, check_names
 from fairlane.model.options import whole_number
 from fairlane.model.time import Duration, seconds
@@ -65,9 +65,7 @@ class WorkerOptions:
     @staticmethod
     def check(registry: Registry, arguments: Mapping[str, Any]) -> WorkerOptions:
         given = {_PLURALS.get(name, name): value for name, value in arguments.items() if value is not None}
-        known = WorkerArguments.__annotations__
-        if unknown := [name for name in given if name not in known]:
-            raise InvalidOption(f'Unknown worker option "{unknown[0]}".{suggestion(unknown[0], known)}')
+        check_options("worker option", given, WorkerArguments.__annotations__)
         processes = given.get("processes", 0)
         processes = (
             _usable_cpus() if processes == "auto" else whole_number("processes", processes, least=0, most=512)

@@ -143,7 +143,7 @@ class Planner:
         if not self.may_serve(lane):
             return None
         task = self._tasks[lane.task]
-        if task.limits and task.limits.labels - dict(lane.keys).keys():
+        if task.limits and task.limits.lacks_keys(lane):
             if len(self.unkeyed) < MOST_IN_A_TAKE:
                 self.unkeyed[key] = task
             return None

@@ -15,9 +15,10 @@ from fairlane.errors import WorkerError
 from fairlane.model.attempt import UNSTARTED, Assignment, Ending
 from fairlane.model.details import Failure
 from fairlane.model.limits import Amounts
+from fairlane.worker.board import NOT_BEGUN, Board
 from fairlane.worker.claims import HORIZON, MOST_AHEAD, PATIENCE, STOP_PATIENCE, THREAD, Claim, Ended, Room
 from fairlane.worker.links import LocalLink, ProcessLink
-from fairlane.worker.messages import NOT_BEGUN, Answer, Board, Ready, Recall, Reply, Report, Setup, Start
+from fairlane.worker.messages import Answer, Ready, Recall, Reply, Report, Setup, Start
 from fairlane.worker.options import WorkerOptions
 from fairlane.worker.roster import QUIT_PATIENCE, Roster
 from fairlane.worker.seats import Handle, Seat

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from fairlane.model.attempt import INTERRUPTED, LOST, UNSTARTED, Ending
 from fairlane.model.details import Failure
+from fairlane.worker.board import NOT_BEGUN, Board
 from fairlane.worker.claims import COROUTINE, HORIZON, MOST_AHEAD, THREAD, Claim, Room
 from fairlane.worker.links import LocalLink, ProcessLink
-from fairlane.worker.messages import NOT_BEGUN, Board
 
 
 class Handle:

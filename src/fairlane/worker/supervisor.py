@@ -20,6 +20,7 @@ from fairlane.store import Store, hints
 from fairlane.worker import loading, logs
 from fairlane.worker.accountant import Accountant
 from fairlane.worker.admitter import Admitter
+from fairlane.worker.board import GUARD
 from fairlane.worker.claims import Batch, Claim, Ended
 from fairlane.worker.crew import Crew
 from fairlane.worker.dispatcher import Dispatcher
@@ -27,7 +28,7 @@ from fairlane.worker.health import HealthServer
 from fairlane.worker.housekeeper import Housekeeper, cleaning_chores, urgent_chores
 from fairlane.worker.keeper import LeaseKeeper, profile_of
 from fairlane.worker.logs import log, one_line
-from fairlane.worker.messages import GUARD, Setup
+from fairlane.worker.messages import Setup
 from fairlane.worker.options import WorkerOptions
 from fairlane.worker.payer import Payer
 from fairlane.worker.pool import Pool
@@ -117,11 +118,12 @@ class Supervisor:
         cleaner = Housekeeper(cleaning_chores(self._runtime), until)
         self._dispatched = time.monotonic()
         self._taking = repeat("dispatcher", self._dispatch, until)
+        self._reporting = repeat("recorder", self._report, until)
         self._helping = [
+            self._reporting,
             repeat("housekeeper", housekeeper.step, until),
             repeat("cleaner", cleaner.step, until),
             repeat("timekeeper", self._timekeeper.step, until),
-            repeat("recorder", self._report, until),
             repeat("payer", self._payer.step, until),
         ]
         repeat("settler", self._settler.step, self._done)
@@ -296,6 +298,7 @@ class Supervisor:
         if self._settler.wait_until_settled(self._store.url.timeout):
             with suppress(StoreError):
                 self._keeper.release()
+                self._reporting.join()  # its committer serves one thread at a time
                 self._recorder.flush()
         for thread in self._helping:
             thread.join()

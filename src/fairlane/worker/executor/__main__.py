@@ -19,8 +19,9 @@ from fairlane import context
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import FairlaneError
 from fairlane.worker import logs
+from fairlane.worker.board import Board
 from fairlane.worker.executor.core import Executor
-from fairlane.worker.messages import Board, Order, Quit, Ready, Setup
+from fairlane.worker.messages import Order, Quit, Ready, Setup
 from fairlane.worker.signals import catch_stop_signals
 from fairlane.worker.wire import Inbox, frame
 

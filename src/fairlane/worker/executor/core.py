@@ -21,12 +21,13 @@ from fairlane.errors import NotInJob
 from fairlane.model.attempt import UNSTARTED, Assignment, Ending
 from fairlane.model.details import Progress
 from fairlane.model.limits import Amounts
+from fairlane.worker.board import GUARD
 from fairlane.worker.executor import hooks
 from fairlane.worker.executor.coroutines import Coroutines
 from fairlane.worker.executor.running import Runner, counts_spending
 from fairlane.worker.executor.threads import Threads
 from fairlane.worker.logs import log
-from fairlane.worker.messages import GUARD, Answer, Order, Ready, Recall, Reply, Report, Spend, Start, Stop
+from fairlane.worker.messages import Answer, Order, Ready, Recall, Reply, Report, Spend, Start, Stop
 
 _TICK = 0.05
 """How often progress is sent, and jobs that have waited too long are given back."""
@@ -198,6 +199,6 @@ class Executor:
         report.excused = [
             job.ticket for job in self._coroutines.kept_waiting() if self._held.get(job.ticket) is job
         ]
-        overdue = self._on_overstay and now > self._begun[GUARD]
-        if overdue and self._on_overstay and any(job.holds_slot for job in list(self._held.values())):
+        is_overdue = now > self._begun[GUARD]
+        if is_overdue and self._on_overstay and any(job.holds_slot for job in list(self._held.values())):
             self._on_overstay()

@@ -28,7 +28,7 @@ from fairlane.model.details import Failure, lineage
 from fairlane.model.limits import Amounts, check_units
 from fairlane.model.time import seconds
 from fairlane.registry import TaskSpec
-from fairlane.worker.messages import OVER
+from fairlane.worker.board import OVER
 
 _forks: list[None] = []
 """Grows in a forked child, which is cheaper to see than a new process id."""
