@@ -70,13 +70,12 @@ def run(
                 summary = "  ".join(f"{key} {figure(value)}" for key, value in figures.items())
                 print(f"round {number}  {store.name}  {name}  {summary}", file=sys.stderr)
     lines = [
-        [store.title, *_cells(row, taken[store])]
-        for store in stores
+        [f"`{row.case}`", row.title, *cells, _target(row)]
         for row in rows
-        if _median(taken[store][row.case, row.measure]) is not None
+        if row.title and any(cells := [_cell(row, taken[store]) for store in stores])
     ]
     print(f"\n{heading}; medians of {options.rounds} round(s); {machine()}.\n")
-    print(table(["Store", "Case", "Measure", "Figure", "Ratio", "Target", "Met"], lines))
+    print(table(["Case", "Measure", *(store.title for store in stores), "Target"], lines))
     if failures:
         sys.exit(f"{failures} trial(s) failed, so the table lacks figures. The logs are above.")
 
@@ -86,24 +85,31 @@ def _median(values: list[float | None]) -> float | None:
     return statistics.median(measured) if measured else None
 
 
-def _cells(row: Row, rounds: Rounds) -> list[str]:
+def _cell(row: Row, rounds: Rounds) -> str:
+    """The figure and its ratio, in bold if they miss the target."""
     values, bases = rounds[row.case, row.measure], rounds[row.against, row.measure]
     value, base, ratio = _median(values), _median(bases), paired(values, bases)
-    target, met = "", None
+    if value is None:
+        return ""
+    text = "cut off" if math.isinf(value) else figure(value)
+    text += "" if ratio is None else f" ({ratio:.2f}{TIMES})"
+    is_missed = (
+        (row.under is not None and value >= row.under)
+        or (row.least is not None and ratio is not None and ratio < row.least)
+        or (row.most is not None and ratio is not None and ratio > row.most)
+        or (row.margin is not None and base is not None and value > base + row.margin)
+    )
+    return f"**{text}**" if is_missed else text
+
+
+def _target(row: Row) -> str:
+    against = "the peer" if row.against == f"peer:{row.case}" else f"`{row.against}`"
     if row.under is not None:
-        target, met = f"under {row.under:g}", value < row.under
-    elif row.least is not None:
-        target, met = f"at least {row.least:g}{TIMES}", None if ratio is None else ratio >= row.least
-    elif row.most is not None:
-        target, met = f"at most {row.most:g}{TIMES}", None if ratio is None else ratio <= row.most
-    elif row.margin is not None:
-        target = f"at most {row.against} + {row.margin:g}"
-        met = None if base is None else value <= base + row.margin
-    return [
-        row.case,
-        row.title,
-        "cut off" if math.isinf(value) else figure(value),
-        "" if ratio is None else f"{ratio:.2f}{TIMES} {row.against}",
-        target,
-        {None: "", True: "yes", False: "**no**"}[met],
-    ]
+        return f"under {row.under:g}"
+    if row.least is not None:
+        return f"at least {row.least:g}{TIMES} {against}"
+    if row.most is not None:
+        return f"at most {row.most:g}{TIMES} {against}"
+    if row.margin is not None:
+        return f"at most {against} + {row.margin:g}"
+    return f"none; ratio to {against}" if row.against else ""

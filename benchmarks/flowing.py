@@ -3,7 +3,7 @@
 import time
 from types import ModuleType
 
-from benchmarks.producing import START_SECONDS, gaps
+from benchmarks.producing import START_SECONDS, gaps, pause
 
 PATIENCE_SECONDS = 300
 _WARM_UP = 20
@@ -20,17 +20,13 @@ def time_sum(system: ModuleType, call: str, count: int) -> float:
 
 def fill_paused(system: ModuleType, count: int, is_graph: bool) -> tuple[str | None, float]:
     """The workflow's id, if it is one, and the seconds that the enqueue took."""
-    system.app.queues.pause("default")
+    pause(system)
     began, flow = time.monotonic(), None
     if is_graph:
         flow = system.app.enqueue_workflow(system.fan(count)).id
     else:
         system.enqueue_many(range(count))
     return flow, time.monotonic() - began
-
-
-def resume(system: ModuleType) -> None:
-    system.app.queues.resume("default")
 
 
 def wait_for_sum(system: ModuleType, flow: str, count: int) -> float:

@@ -35,6 +35,14 @@ async def fill(system: ModuleType, count: int, seconds: float) -> dict[str, floa
     return figures
 
 
+def pause(system: ModuleType) -> None:
+    system.app.queues.pause("default")
+
+
+def resume(system: ModuleType) -> None:
+    system.app.queues.resume("default")
+
+
 async def fill_in_bulk(system: ModuleType, count: int, start: int = 0) -> None:
     for first in range(start, count, CHUNK):
         await finish(system.enqueue_many(range(first, min(first + CHUNK, count))))

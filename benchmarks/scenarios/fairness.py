@@ -11,7 +11,7 @@ from benchmarks import cases, usage
 from benchmarks.cases import Row
 from benchmarks.catalog import SYSTEMS
 from benchmarks.options import at_least
-from benchmarks.producing import CHUNK
+from benchmarks.producing import CHUNK, pause, resume
 from benchmarks.stores import Store
 from benchmarks.trial import Trial
 
@@ -91,14 +91,6 @@ def fill(system: ModuleType, count: int, groups: int) -> None:
 
     for first in range(0, count, CHUNK):
         system.app.enqueue_many(map(call, range(first, min(first + CHUNK, count))))
-
-
-def pause(system: ModuleType) -> None:
-    system.app.queues.pause("default")
-
-
-def resume(system: ModuleType) -> None:
-    system.app.queues.resume("default")
 
 
 def watch(system: ModuleType, count: int, seconds: float) -> tuple[float, int]:

@@ -8,8 +8,7 @@ from benchmarks import cases, draining, usage
 from benchmarks.cases import Figures, Row
 from benchmarks.catalog import SYSTEMS
 from benchmarks.options import at_least
-from benchmarks.producing import fill_in_bulk
-from benchmarks.scenarios.fairness import pause, resume
+from benchmarks.producing import fill_in_bulk, pause, resume
 from benchmarks.stores import Store
 from benchmarks.trial import Trial
 

@@ -38,7 +38,7 @@ NO_PEER = ("plain", "tracing", "in-process")
 MOST_FOR_HUEY, WAITERS, SAMPLES = 5000, 1000, 20
 DRAIN = "Drain, jobs/s"
 ROWS = (
-    *(Row(name, "drain", DRAIN, None if name == "plain" else "plain") for name in JOBS),
+    *(Row(name, "drain", DRAIN, None if name == "plain" else "plain") for name in NO_PEER),
     *(Row(name, "drain", DRAIN, f"peer:{name}", least=2) for name in JOBS if name not in NO_PEER),
     *(Row(name, "enqueue", "Enqueue, jobs/s", f"peer:{name}", least=2) for name in PGQUEUER_HAS[:5]),
     Row("round-trip", "p50", "Enqueue to result p50, ms", "peer:round-trip", most=0.5),

@@ -71,7 +71,7 @@ def _drain(store: Store, count: int, *, workers: int, is_graph: bool) -> Figures
         store.after_fill()
         with trial.workers(workers):
             trial.wait_for_workers()
-            trial.ask(flowing.resume)
+            trial.ask(producing.resume)
             end = (
                 trial.ask(flowing.wait_for_sum, flow, count)
                 if flow
