@@ -35,7 +35,7 @@ class Trial:
         self.system, self.store, self._slots, self._tasks = system, store, slots, tasks
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
-    def __enter__(self) -> "Trial":
+    def __enter__(self) -> Trial:
         with ExitStack() as stack:
             self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fairlane-bench-")))
             stamps = self._folder / "stamps"

@@ -4,11 +4,11 @@
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "$*"; exit 1; }
 
-is_recent_python() { "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; }
+is_recent_python() { "$1" -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null; }
 
 # Prints $PYTHON if it is set, or else the first Python on PATH that is recent enough.
 find_python() {
-    local candidates=(python3 python3.14 python3.13 python3.12 python3.11 python) python found
+    local candidates=(python3 python3.15 python) python found
     [ -z "${PYTHON:-}" ] || candidates=("$PYTHON")
     for python in "${candidates[@]}"; do
         if is_recent_python "$python"; then
@@ -17,8 +17,8 @@ find_python() {
         fi
     done
     found=$("${candidates[0]}" --version 2>&1) || found="not found"
-    fail "Fairlane needs Python 3.11 or later, and ${candidates[0]} is $found." \
-        "Install a newer one, or name it: PYTHON=/path/to/python3.11 $0"
+    fail "Fairlane needs Python 3.15 or later, and ${candidates[0]} is $found." \
+        "Install a newer one, or name it: PYTHON=/path/to/python3.15 $0"
 }
 
 # make_venv FOLDER: makes the environment if it is missing, and gives it pip, which uv leaves out.
@@ -29,7 +29,7 @@ make_venv() {
         "$python" -m venv --without-pip "$venv"
     fi
     is_recent_python "$venv/bin/python" ||
-        fail "$venv has no working Python 3.11 or later. Delete that folder and run this again."
+        fail "$venv has no working Python 3.15 or later. Delete that folder and run this again."
     "$venv/bin/python" -m pip --version >/dev/null 2>&1 || "$venv/bin/python" -m ensurepip >/dev/null ||
         fail "This Python cannot set up pip. On Debian and Ubuntu: apt-get install python3-venv"
 }
@@ -49,6 +49,8 @@ use_environment() {
         "${install[@]}" --no-build-isolation -e "$root${extra:+[$extra]}" ${packages[@]+"${packages[@]}"}
         echo "$wanted" >"$stamp"
     fi
+    # As an install would. Under PYTHONDONTWRITEBYTECODE, each new process would otherwise compile it all.
+    "$venv/bin/python" -m compileall -q "$root/src"
     export VIRTUAL_ENV=$venv PATH=$venv/bin:$PATH
 }
 

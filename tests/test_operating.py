@@ -3,13 +3,12 @@
 from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import NewType
+from typing import NewType, TypeAliasType
 from uuid import UUID
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import BaseModel, SecretStr
-from typing_extensions import TypeAliasType
 
 from fairlane import App, Budget, Fail, InvalidArguments, InvalidOption, Quota, Retry, UnknownTask
 from fairlane.codec.secrets import MASK, holds_secret, shown

@@ -75,7 +75,7 @@ class Excuses:
     def cover(self, run):
         """Its process was killed, or its supervisor cut off for half a lease, within a lease of the run."""
         lease = self._plan.lease
-        since, until = run.at - lease, run.until + lease
+        since, until = run.at - lease, self._able_to_report(run) + lease
         near = [fault for fault in self._faults if fault.began <= until and fault.ended + lease >= since]
         if any(run.worker in fault.killed or run.executor in fault.killed for fault in near):
             return True
@@ -87,6 +87,15 @@ class Excuses:
             if run.seat in fault.cut_off
         ]
         return sum(max(0, end - start) for start, end in silences) >= lease / 2
+
+    def _able_to_report(self, run):
+        """A run whose executor is frozen under it lasts until the thaw."""
+        thaws = [
+            fault.ended
+            for fault in self._faults
+            if run.executor in fault.frozen and fault.began <= run.until + self._plan.lease / 4
+        ]
+        return max([run.until, *thaws])
 
 
 def _error(job):

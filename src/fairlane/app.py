@@ -1,10 +1,8 @@
 """The app: a store, and the tasks that run from it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Protocol, TypedDict, Unpack, overload
 
 from fairlane.controls import Groups, Queues, Tasks
 from fairlane.engine.definitions import ScheduleOptions
@@ -30,14 +28,9 @@ from fairlane.submit import asubmit, asubmit_many, off_the_loop, submit
 from fairlane.task import Task
 from fairlane.twin import twin
 from fairlane.workflows import Workflow, Workflows, start_workflow
-
-if TYPE_CHECKING:
-    from fairlane.worker.handle import Worker
-    from fairlane.worker.options import WorkerArguments
-
-P = ParamSpec("P")
-R = TypeVar("R")
-F = TypeVar("F", bound=Callable[..., Any])
+lazy from fairlane.engine.checkup import findings
+lazy from fairlane.worker.handle import Worker, run_in_foreground
+lazy from fairlane.worker.options import WorkerArguments
 
 
 class TaskOptions(TypedDict, total=False):
@@ -57,11 +50,11 @@ class TaskOptions(TypedDict, total=False):
 
 class _Decorator(Protocol):
     @overload
-    def __call__(
+    def __call__[**P, R](
         self, function: Callable[P, Coroutine[Any, Any, R]], /
     ) -> Task[P, R, Coroutine[Any, Any, R]]: ...
     @overload
-    def __call__(self, function: Callable[P, R], /) -> Task[P, R, R]: ...
+    def __call__[**P, R](self, function: Callable[P, R], /) -> Task[P, R, R]: ...
 
 
 class App:
@@ -111,11 +104,11 @@ class App:
         self.stats = Stats(self._runtime)
 
     @overload
-    def task(
+    def task[**P, R](
         self, function: Callable[P, Coroutine[Any, Any, R]], /, **options: Unpack[TaskOptions]
     ) -> Task[P, R, Coroutine[Any, Any, R]]: ...
     @overload
-    def task(self, function: Callable[P, R], /, **options: Unpack[TaskOptions]) -> Task[P, R, R]: ...
+    def task[**P, R](self, function: Callable[P, R], /, **options: Unpack[TaskOptions]) -> Task[P, R, R]: ...
     @overload
     def task(self, /, **options: Unpack[TaskOptions]) -> _Decorator: ...
     def task(self, function: Any = None, /, **options: Unpack[TaskOptions]) -> Any:
@@ -127,13 +120,13 @@ class App:
         """Make a stub that producers can enqueue. The real function is marked `@stub.implement`."""
         return self._decorator(options, implemented=False)  # type: ignore[return-value]
 
-    def middleware(self, function: F, /, *, outermost: bool = False) -> F:
+    def middleware[F: Callable[..., Any]](self, function: F, /, *, outermost: bool = False) -> F:
         """Wrap each run of each job in a generator, which is given the `JobContext` and yields once."""
         around, chain = check_hook("middleware", function, "ctx"), self._runtime.registry.middleware
         chain.insert(0 if outermost else len(chain), lambda: around(current()))
         return function
 
-    def lifespan(self, function: F, /) -> F:
+    def lifespan[F: Callable[..., Any]](self, function: F, /) -> F:
         """Run a generator up to its `yield` as each executor starts, and the rest as it ends."""
         self._runtime.registry.lifespans.append(check_hook("lifespan", function))
         return function
@@ -159,20 +152,20 @@ class App:
     ) -> Job[Any]:
         return await asubmit(self._runtime, self._call(task, args, kwargs, options))
 
-    def enqueue_many(self, calls: Iterable[Call[R]], *, connection: Any = None) -> list[Job[R]]:
+    def enqueue_many[R](self, calls: Iterable[Call[R]], *, connection: Any = None) -> list[Job[R]]:
         """Enqueue calls made by `task.bind(...)`, of any tasks: all of them, or none."""
         return submit(self._runtime, calls, connection)
 
-    async def aenqueue_many(self, calls: Iterable[Call[R]], *, connection: Any = None) -> list[Job[R]]:
+    async def aenqueue_many[R](self, calls: Iterable[Call[R]], *, connection: Any = None) -> list[Job[R]]:
         return await asubmit_many(self._runtime, calls, connection)
 
-    def enqueue_workflow(
+    def enqueue_workflow[R](
         self, call: Call[R], /, *, on_success: Call[Any] | None = None, cleanup: Call[Any] | None = None
     ) -> Workflow[R]:
         """Enqueue a call together with all that it depends on."""
         return start_workflow(self._runtime, call, on_success, cleanup)
 
-    async def aenqueue_workflow(
+    async def aenqueue_workflow[R](
         self, call: Call[R], /, *, on_success: Call[Any] | None = None, cleanup: Call[Any] | None = None
     ) -> Workflow[R]:
         return await off_the_loop(self._runtime, start_workflow)(self._runtime, call, on_success, cleanup)
@@ -194,20 +187,14 @@ class App:
 
     def run(self, **options: Unpack[WorkerArguments]) -> None:
         """Run a worker here until SIGINT or SIGTERM or, with `burst=True`, until there is nothing to do."""
-        from fairlane.worker.handle import run_in_foreground
-
         run_in_foreground(self._runtime, options)
 
     def worker(self, **options: Unpack[WorkerArguments]) -> Worker:
         """A worker that runs in the background of a `with` or `async with` block."""
-        from fairlane.worker.handle import Worker
-
         return Worker(self._runtime, options)
 
     def check(self) -> list[Finding]:
         """What `fairlane doctor` reports. An unreachable store is a finding, not an error."""
-        from fairlane.engine.checkup import findings
-
         return list(findings(self._runtime))
 
     def migrate(self) -> int:

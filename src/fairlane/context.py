@@ -1,6 +1,6 @@
 """What is running here: the job, and its executor."""
 
-from __future__ import annotations
+from __future__ import annotations  # so that signatures can be read without the layers above
 
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol

@@ -1,7 +1,5 @@
 """Pausing and group settings: `app.queues`, `app.tasks` and `app.groups`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypedDict, Unpack
 

@@ -1,10 +1,11 @@
 """Every error that Fairlane raises, and the two that a job raises to steer itself."""
 
-from __future__ import annotations
+from __future__ import annotations  # so that signatures can be read without the layers above
 
 from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import TYPE_CHECKING
+lazy from difflib import get_close_matches
 
 if TYPE_CHECKING:
     from fairlane.model.details import Failure
@@ -217,8 +218,6 @@ class Suspended(BaseException):
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing."""
-    from difflib import get_close_matches
-
     nearest = get_close_matches(typed, list(known), n=1)
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
 

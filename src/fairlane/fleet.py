@@ -1,7 +1,5 @@
 """Workers and what they have done: `app.workers` and `app.stats`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import get_args
 
@@ -12,6 +10,7 @@ from fairlane.model.overview import WorkerInfo
 from fairlane.model.stats import Activity
 from fairlane.model.time import to_datetime
 from fairlane.twin import twin
+lazy from fairlane.engine.metrics import exposition
 
 
 class Workers:
@@ -52,8 +51,6 @@ class Stats:
 
     def prometheus(self) -> bytes:
         """The whole fleet's metrics, in Prometheus's text format."""
-        from fairlane.engine.metrics import exposition
-
         store = self._runtime.store
         return exposition(store, self._runtime.registry, stats.totals(store))
 

@@ -1,14 +1,13 @@
 """The handle on one job."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event as Flag
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
+lazy import asyncio
 
 from fairlane.engine import cancel, requeue, signals, streams, survey
 from fairlane.engine.explain import explain_jobs
@@ -28,10 +27,8 @@ from fairlane.model.stored import StoredJob
 from fairlane.model.time import Duration, instant, micros, seconds
 from fairlane.twin import twin
 
-R_co = TypeVar("R_co", covariant=True)
 
-
-class Job(Generic[R_co]):
+class Job[R]:
     """A job in the store. Holds only its id, so every call sees the job as it is now."""
 
     __slots__ = ("_codec", "_id", "_runtime", "created")
@@ -56,7 +53,7 @@ class Job(Generic[R_co]):
     def __hash__(self) -> int:
         return hash(self._id)
 
-    def result(self, timeout: Duration | None = None) -> R_co:
+    def result(self, timeout: Duration | None = None) -> R:
         """Wait for the job's value. Raises `JobFailed`, `JobCancelled` or `TimeoutError`."""
         limit = None if timeout is None else seconds("timeout", timeout)
         job: StoredJob | None = self._load(result=True)
@@ -69,9 +66,7 @@ class Job(Generic[R_co]):
                     job = self._load(result=True)
         return self._outcome(job, limit)
 
-    async def aresult(self, timeout: Duration | None = None) -> R_co:
-        import asyncio
-
+    async def aresult(self, timeout: Duration | None = None) -> R:
         limit = None if timeout is None else seconds("timeout", timeout)
         job: StoredJob | None = await asyncio.to_thread(self._load, result=True)
         if job and job.state not in FINISHED and limit != 0:
@@ -142,8 +137,6 @@ class Job(Generic[R_co]):
         return events()
 
     async def astream(self, *, after: int | str | None = None, type: Any = Any) -> AsyncIterator[Event]:
-        import asyncio
-
         reader, woken = streams.Reader(self._runtime.store, self._id, after, type), asyncio.Event()
         with self._runtime.link.tails.following(self._id, _on_loop(woken.set)):
             while not reader.is_over:
@@ -167,7 +160,7 @@ class Job(Generic[R_co]):
     def _revise(self, decide: Decide) -> bool:
         return bool(revise(self._runtime.store, [self._load()], decide))
 
-    def _outcome(self, job: StoredJob | None, waited: float | None) -> R_co:
+    def _outcome(self, job: StoredJob | None, waited: float | None) -> R:
         if job is None:
             raise survey.not_found(self._id)
         if job.state not in FINISHED:
@@ -175,7 +168,7 @@ class Job(Generic[R_co]):
         if job.state in (FAILED, CANCELLED):
             error = cast(Failure, error_of(job.state, Details.decode(job.details)))
             raise JobFailed(self.id, error) if job.state == FAILED else JobCancelled(self.id, error.message)
-        return cast(R_co, self._codec.decode_result(job.result))
+        return cast(R, self._codec.decode_result(job.result))
 
 
 def find_job(runtime: Runtime, id: object, task: str | None = None) -> Job[Any]:
@@ -189,8 +182,6 @@ def find_job(runtime: Runtime, id: object, task: str | None = None) -> Job[Any]:
 
 def _on_loop(callback: Callable[..., object]) -> Callable[..., None]:
     """Lets another thread call it on the running event loop."""
-    import asyncio
-
     loop = asyncio.get_running_loop()
 
     def call(*args: object) -> None:

@@ -1,11 +1,10 @@
 """What a running job sees."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime
-from typing import Any, ParamSpec, TypeVar, overload
+from typing import Any, overload
+lazy import asyncio
 
 from fairlane.context import Host, host, running
 from fairlane.engine import children, signals, steps, streams
@@ -19,9 +18,6 @@ from fairlane.model.ids import id_text
 from fairlane.model.limits import check_amounts
 from fairlane.model.time import Duration, to_datetime
 from fairlane.twin import twin
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class JobContext:
@@ -81,15 +77,13 @@ class JobContext:
         self._host.spend(self._job, check_amounts("spend", amounts)).result()
 
     async def aspend(self, **amounts: float) -> None:
-        import asyncio
-
         await asyncio.wrap_future(self._host.spend(self._job, check_amounts("spend", amounts)))
 
     def emit(self, value: object) -> None:
         """Add to the job's stream. Durable on return."""
         streams.emit(self._journal, value)
 
-    def step(self, name: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def step[**P, T](self, name: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Call the function and keep its result. When the job runs again, that is returned instead."""
         step = Step(self._journal, name, function)
         if not step.is_done:
@@ -103,15 +97,15 @@ class JobContext:
         return step.value  # type: ignore[no-any-return]
 
     @overload
-    async def astep(
+    async def astep[**P, T](
         self, name: str, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
     ) -> T: ...
     @overload
-    async def astep(self, name: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
+    async def astep[**P, T](
+        self, name: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
     async def astep(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """A function that is not async runs on a thread."""
-        import asyncio
-
         step = await asyncio.to_thread(Step, self._journal, name, function)
         if not step.is_done:
             try:
@@ -132,7 +126,7 @@ class JobContext:
         steps.sleep(self._journal, name, duration)
 
     @overload
-    def receive(self, name: str, *, type: type[T], timeout: Duration | None = None) -> T: ...
+    def receive[T](self, name: str, *, type: type[T], timeout: Duration | None = None) -> T: ...
     @overload
     def receive(self, name: str, *, type: Any = Any, timeout: Duration | None = None) -> Any: ...
     def receive(self, name: str, *, type: Any = Any, timeout: Duration | None = None) -> Any:
@@ -140,13 +134,13 @@ class JobContext:
         return signals.receive(self._journal, name, type, timeout)
 
     @overload
-    async def areceive(self, name: str, *, type: type[T], timeout: Duration | None = None) -> T: ...
+    async def areceive[T](self, name: str, *, type: type[T], timeout: Duration | None = None) -> T: ...
     @overload
     async def areceive(self, name: str, *, type: Any = Any, timeout: Duration | None = None) -> Any: ...
     async def areceive(self, name: str, *, type: Any = Any, timeout: Duration | None = None) -> Any:
         return await twin(signals.receive)(self._journal, name, type, timeout)
 
-    def gather(self, name: str, calls: Iterable[Call[T]]) -> list[T]:
+    def gather[T](self, name: str, calls: Iterable[Call[T]]) -> list[T]:
         """Run the calls as child jobs, and suspend the job until all succeed or one does not."""
         return children.gather(self._journal, name, calls)
 

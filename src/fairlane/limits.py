@@ -1,7 +1,5 @@
 """Quotas and budgets at run time: `app.limits`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,7 +1,5 @@
 """What tasks exist in this process."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import (
@@ -24,6 +22,7 @@ from fairlane.model.lane import check_name
 from fairlane.model.limits import Limit
 from fairlane.model.naming import importable_name, qualified_name
 from fairlane.model.options import Retry, check_retry
+from fairlane.model.parameters import unevaluated_signature
 from fairlane.model.time import seconds
 from fairlane.rules.task_limits import TaskLimits, remember_limit
 
@@ -51,7 +50,7 @@ def check_hook(what: str, function: Callable[..., Any], *parameters: str) -> Cal
     if not (inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner)):
         raise InvalidOption(f"A {what} must be a generator, sync or async, that yields once: {advice}")
     try:
-        inspect.signature(function).bind(*parameters)
+        unevaluated_signature(function).bind(*parameters)
     except TypeError:
         raise InvalidOption(f"A {what} takes {len(parameters)} argument(s): {advice}") from None
     if inspect.isasyncgenfunction(function):

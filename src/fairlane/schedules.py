@@ -1,7 +1,5 @@
 """Schedules: `app.schedule` and `app.schedules`."""
 
-from __future__ import annotations
-
 import builtins
 from collections.abc import Callable, Mapping
 from datetime import datetime

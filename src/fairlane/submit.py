@@ -1,10 +1,9 @@
 """From calls to job handles: on the caller's thread, through the merger, or in the caller's transaction."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
+lazy import asyncio
 
 from fairlane import context
 from fairlane.engine import enqueue
@@ -18,19 +17,15 @@ from fairlane.model.call import Call, JobOptions
 from fairlane.model.draft import Draft
 from fairlane.store import Store
 from fairlane.twin import twin
-
-P = ParamSpec("P")
-R = TypeVar("R")
+lazy from fairlane.store.joined import awithin, within
 
 
-def submit(runtime: Runtime, calls: Iterable[Call[R]], connection: Any = None) -> list[Job[R]]:
+def submit[R](runtime: Runtime, calls: Iterable[Call[R]], connection: Any = None) -> list[Job[R]]:
     draft, connection = _prepare(runtime, calls, connection)
     return write(runtime, draft, connection)
 
 
-async def asubmit(runtime: Runtime, call: Call[R]) -> Job[R]:
-    import asyncio
-
+async def asubmit[R](runtime: Runtime, call: Call[R]) -> Job[R]:
     draft, connection = _prepare(runtime, [call], None)
     with runtime.enqueueing(draft):
         if connection is not None:
@@ -41,7 +36,7 @@ async def asubmit(runtime: Runtime, call: Call[R]) -> Job[R]:
     return Job(runtime, draft.ids[0], call.options.codec, not draft.existing)
 
 
-async def asubmit_many(runtime: Runtime, calls: Iterable[Call[R]], connection: Any) -> list[Job[R]]:
+async def asubmit_many[R](runtime: Runtime, calls: Iterable[Call[R]], connection: Any) -> list[Job[R]]:
     draft, connection = await off_the_loop(runtime, _prepare)(runtime, calls, connection)
     with runtime.enqueueing(draft):
         if connection is None:
@@ -49,7 +44,7 @@ async def asubmit_many(runtime: Runtime, calls: Iterable[Call[R]], connection: A
         return await _ajoin(runtime, draft, connection)
 
 
-def off_the_loop(runtime: Runtime, function: Callable[P, R]) -> Callable[P, Awaitable[R]]:
+def off_the_loop[**P, R](runtime: Runtime, function: Callable[P, R]) -> Callable[P, Awaitable[R]]:
     """The twin of a call that must see the transaction that a framework has open."""
     return runtime.to_async(function) if isinstance(runtime, HostedRuntime) else twin(function)
 
@@ -60,8 +55,6 @@ def write(runtime: Runtime, draft: Draft[JobOptions], connection: Any = None) ->
 
 
 def join(runtime: Runtime, draft: Draft[JobOptions], connection: Any) -> list[Job[Any]]:
-    from fairlane.store.joined import within
-
     check_fits_one_commit(draft, "inside a transaction")
     within(runtime.store, connection, partial(_store, runtime, draft))
     return handles(runtime, draft)
@@ -91,8 +84,6 @@ def _store(runtime: Runtime, draft: Draft[JobOptions], transaction: Store | None
 
 
 async def _ajoin(runtime: Runtime, draft: Draft[JobOptions], connection: Any) -> list[Job[Any]]:
-    from fairlane.store.joined import awithin
-
     check_fits_one_commit(draft, "inside a transaction")
     await awithin(runtime.store, connection, partial(_store, runtime, draft))
     return handles(runtime, draft)

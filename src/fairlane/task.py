@@ -1,10 +1,8 @@
 """The handle on a task: what `@app.task` makes of a function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import update_wrapper
-from typing import Any, Generic, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
 from fairlane.engine.runtime import Runtime
 from fairlane.errors import FairlaneError
@@ -14,12 +12,8 @@ from fairlane.registry import TaskSpec
 from fairlane.submit import asubmit, submit
 from fairlane.twin import twin
 
-P = ParamSpec("P")
-R = TypeVar("R")
-Returned = TypeVar("Returned")
 
-
-class Enqueuer(Generic[P, R]):
+class Enqueuer[**P, R]:
     """A task together with options for its jobs."""
 
     def __init__(self, runtime: Runtime, options: JobOptions) -> None:
@@ -42,7 +36,7 @@ class Enqueuer(Generic[P, R]):
         return await asubmit(self._runtime, self.bind(*args, **kwargs))
 
 
-class Task(Enqueuer[P, R], Generic[P, R, Returned]):
+class Task[**P, R, Returned](Enqueuer[P, R]):
     """`R` is a job's result. `Returned` is what a plain call returns: for an async task, a coroutine."""
 
     def __init__(self, runtime: Runtime, spec: TaskSpec) -> None:

@@ -1,10 +1,8 @@
 """The handle on a workflow, and `app.workflows`."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Iterator, Sequence
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from fairlane import context
 from fairlane.engine import keys, layout, workflows
@@ -20,22 +18,21 @@ from fairlane.model.workflow_info import WorkflowInfo, WorkflowSummary
 from fairlane.submit import write
 from fairlane.twin import each_on_a_thread, twin
 
-R_co = TypeVar("R_co", covariant=True)
 _PAGE = 100
 
 
-class Workflow(Generic[R_co]):
+class Workflow[R]:
     """A graph of jobs in the store. Nobody has to hold this for it to finish."""
 
     def __init__(self, runtime: Runtime, result_id: bytes, codec: Codec) -> None:
         self._runtime, self._result_id = runtime, result_id
-        self._job: Job[R_co] = Job(runtime, result_id, codec)
+        self._job: Job[R] = Job(runtime, result_id, codec)
         self.id = id_text(id_at(result_id, HEAD))
 
     def __repr__(self) -> str:
         return f"<Workflow {self.id}>"
 
-    def result(self, timeout: Duration | None = None) -> R_co:
+    def result(self, timeout: Duration | None = None) -> R:
         """Wait for the value of the call that was given. `JobFailed` names the job that failed."""
         try:
             return self._job.result(timeout)
@@ -44,7 +41,7 @@ class Workflow(Generic[R_co]):
         except ResultTimeout:
             raise self._unfinished(timeout) from None
 
-    async def aresult(self, timeout: Duration | None = None) -> R_co:
+    async def aresult(self, timeout: Duration | None = None) -> R:
         try:
             return await self._job.aresult(timeout)
         except JobCancelled as cancelled:
@@ -116,9 +113,9 @@ class Workflows:
             yield workflows.summaries(store, page)
 
 
-def start_workflow(
-    runtime: Runtime, call: Call[R_co], on_success: Call[Any] | None, cleanup: Call[Any] | None
-) -> Workflow[R_co]:
+def start_workflow[R](
+    runtime: Runtime, call: Call[R], on_success: Call[Any] | None, cleanup: Call[Any] | None
+) -> Workflow[R]:
     context.refuse_while_importing("enqueues a workflow")
     draft = layout.workflow(call, on_success, cleanup, runtime.max_payload)
     write(runtime, draft)

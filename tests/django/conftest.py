@@ -6,7 +6,6 @@ import uuid
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import django
 import psycopg
 import pytest
 
@@ -14,7 +13,7 @@ from tests.fleet import fleet_fixture
 
 PROJECT = Path(__file__).parent / "project"
 
-collect_ignore = ["project"] if django.VERSION >= (6, 0) else ["project", "test_tasks_backend.py"]
+collect_ignore = ["project"]
 fleet = fleet_fixture("tests.worker.tasks")
 
 

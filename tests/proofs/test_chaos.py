@@ -1,7 +1,12 @@
 """A short chaos run on each store, and runs on broken engines, which the checker must catch."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from chaos.checks.outcomes import Excuses
+from chaos.faults import Fault
+from chaos.log import Ran
 from chaos.plan import Plan
 from chaos.run import run
 
@@ -53,3 +58,12 @@ def test_the_checker_catches_a_broken_engine(caught, flaw, kind, check):
 def test_the_checker_catches_an_engine_with_no_fencing(caught):
     # The harmless faults leave other workers in touch for long enough to end a stalled one's lease.
     assert "one_outcome" in caught("no_fencing", ("stop supervisor", *["term executor"] * 4), 60)
+
+
+@pytest.mark.parametrize(
+    ("frozen", "at", "is_excused"), [(7, 100.01, True), (8, 100.01, False), (7, 101, False)]
+)
+def test_a_late_kill_excuses_only_a_run_that_was_frozen_meanwhile(frozen, at, is_excused):
+    faults = [Fault("stop executor", at, 103, frozen=[frozen]), Fault("kill executor", 103, 104, killed=[7])]
+    evidence = SimpleNamespace(timeline=SimpleNamespace(faults=faults), plan=Plan("sqlite", lease=2))
+    assert Excuses(evidence).cover(Ran("7-1", "job", "plain", "worker-0", 6, 100, None)) == is_excused

@@ -106,7 +106,7 @@ def _by_filter(
         try:
             with progress(change.verb.capitalize(), total) as advance:
                 changed = getattr(app.jobs, change.verb)(all=True, progress=advance, **filters)
-        except (KeyboardInterrupt, FairlaneError):
+        except KeyboardInterrupt, FairlaneError:
             note(f"It stopped partway, and some jobs may be {change.done}. Run it again for the rest.")
             raise
     screen.show({"matched": total, change.done: changed}, _outcome(change, changed))

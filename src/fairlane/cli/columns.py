@@ -1,7 +1,5 @@
 """Makes a call of a file's record: each column is an argument of the task, or an option of the job."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace

@@ -7,6 +7,7 @@ from typer import Option
 from fairlane.app import App
 from fairlane.cli.screen import Screen
 from fairlane.cli.target import on_store
+lazy from fairlane.web import serve
 
 Port = Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")]
 
@@ -21,7 +22,6 @@ def dashboard(
     read_only: Annotated[bool, Option("--read-only", help="Allow no changes.")] = False,
 ) -> None:
     """Serve the dashboard and the HTTP API."""
-    from fairlane.web import serve
 
     def announce(url: str) -> None:
         screen.show({"url": url}, f"The dashboard of {app.url} is at {url}", "Stop it with Ctrl-C.")

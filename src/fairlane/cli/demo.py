@@ -1,7 +1,5 @@
 """`fairlane demo`: real work for two tenants of very different size, or a shop to watch on the dashboard."""
 
-from __future__ import annotations
-
 import logging
 import os
 import shlex
@@ -16,14 +14,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, echo
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress
+lazy from rich.table import Column, Table
 
 from fairlane.errors import JobFailed
 from fairlane.job import Job
 from fairlane.model.state import State
+lazy from fairlane.web import serve
+lazy from fairlane.worker.signals import catch_stop_signals
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
     from fairlane.cli.demo_tasks import Summary
 
 _NOT_THE_LIBRARY = ("site-packages", "dist-packages", "__pycache__")
@@ -45,8 +46,6 @@ def demo(
 
 def _run_shop(port: int) -> None:
     from fairlane.cli.demo_shop import app, open_shop, trade
-    from fairlane.web import serve
-    from fairlane.worker.signals import catch_stop_signals
 
     def announce(url: str) -> None:
         echo(f"A small shop is at work. Its dashboard is at {url}")
@@ -70,8 +69,6 @@ def _run_shop(port: int) -> None:
 
 def _checksum_library() -> None:
     """A job for each file of Python's standard library, as two tenants."""
-    from rich.console import Console
-
     from fairlane.cli.demo_tasks import app, summarise
 
     console = Console(highlight=False, markup=False)
@@ -105,8 +102,6 @@ def _files_in(library: Path) -> list[Path]:
 
 
 def _show_progress(console: Console, jobs: dict[str, list[Job[Summary]]]) -> None:
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress
-
     from fairlane.cli.demo_tasks import app
 
     with Progress("{task.description}", BarColumn(), MofNCompleteColumn(), console=console) as progress:
@@ -119,8 +114,6 @@ def _show_progress(console: Console, jobs: dict[str, list[Job[Summary]]]) -> Non
 
 
 def _show_summary(console: Console, jobs: dict[str, list[Job[Summary]]]) -> None:
-    from rich.table import Column, Table
-
     from fairlane.cli.demo_tasks import app
 
     runs = {group: [info.history[-1] for info in app.jobs.list(group=group)] for group in jobs}

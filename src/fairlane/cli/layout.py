@@ -1,11 +1,10 @@
 """Lays out tables and fields as lines. All text passes through here, and none of it can steer a terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from typer import style
+lazy from rich.cells import cell_len
 
 from fairlane.cli.wording import number
 from fairlane.model.state import State
@@ -157,6 +156,4 @@ def _styled(text: str, like: Marked) -> str:
 def _size(text: str) -> int:
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
-
     return cell_len(text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -13,8 +13,6 @@ from fairlane.model.limits import check_zone
 from fairlane.model.options import Priority
 from fairlane.model.overview import Page
 from fairlane.model.state import STATES
-
-T = TypeVar("T")
 
 States = Annotated[
     list[str] | None,
@@ -50,7 +48,7 @@ Patience = Annotated[str | None, Option("--timeout", metavar="DURATION", help="G
 RunAt = Annotated[str | None, Option(metavar="TIME", help="Run at this time: 2030-01-31T09:00Z.")]
 
 
-def read(option: str, text: str | None, reader: Callable[[str], T]) -> T | None:
+def read[T](option: str, text: str | None, reader: Callable[[str], T]) -> T | None:
     try:
         return None if text is None else reader(text.strip())
     except ValueError as error:
@@ -94,7 +92,7 @@ def instant_in(tz: str | None) -> Callable[[str], datetime]:
     return Spelling(tz=tz and check_zone(tz)).instant
 
 
-def gather(fetch: Callable[..., Page[T]], after: str | None, limit: int) -> Page[T]:
+def gather[T](fetch: Callable[..., Page[T]], after: str | None, limit: int) -> Page[T]:
     """As many pages as make `limit` items. With 0, all."""
     items: list[T] = []
     while True:

@@ -1,7 +1,5 @@
 """Splits a file of CSV or JSON Lines into records, each with the line on which it begins."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

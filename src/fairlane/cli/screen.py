@@ -1,7 +1,5 @@
 """A command's output: results go to standard output, as text or JSON, and the rest to standard error."""
 
-from __future__ import annotations
-
 import json
 import math
 import os
@@ -11,9 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
 from typing import Any
+lazy import shlex
 
 import typer
 from msgspec import Struct, to_builtins
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from fairlane.cli.layout import Block, lines
 from fairlane.codec.secrets import masked_fields, without_passwords
@@ -38,8 +39,6 @@ class Screen:
     def more(self, after: str | None) -> None:
         """Say how to get the next page."""
         if after and not self.as_json:
-            import shlex
-
             note(f"There are more. Add --after {shlex.quote(after)}, or --limit 0 for all.")
 
 
@@ -65,9 +64,6 @@ def progress(doing: str, total: int | None) -> Iterator[Callable[[int], None]]:
     if not sys.stderr.isatty():
         yield lambda amount: None
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
         bar = bars.add_task(doing, total=total)

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 from typer import Option
+lazy from rich.live import Live
+lazy from rich.text import Text
 
 from fairlane.app import App
 from fairlane.cli import views
@@ -42,9 +44,6 @@ def status(
 
 
 def _show_live(screen: Screen, frames: Iterator[_View]) -> None:
-    from rich.live import Live
-    from rich.text import Text
-
     with Live(screen=True, auto_refresh=False) as live:
         for _, blocks in frames:
             live.update(Text.from_ansi(screen.render(blocks)), refresh=True)

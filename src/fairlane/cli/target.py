@@ -16,6 +16,7 @@ from fairlane.engine.checkup import missing_file
 from fairlane.engine.runtime import DEFAULT_URL
 from fairlane.errors import StoreError
 from fairlane.store.url import check_namespace
+lazy from fairlane.worker import loading
 
 Command = Callable[..., None]
 
@@ -73,8 +74,6 @@ def open_app(target: str | None, url: str | None, namespace: str | None, *, must
 
 
 def _load(target: str, url: str | None, namespace: str | None) -> App:
-    from fairlane.worker import loading
-
     sys.path.insert(0, str(Path.cwd()))
     with redirect_stdout(sys.stderr):  # what an app prints as it is imported would spoil --json
         runtime = loading.find_app(target)

@@ -10,6 +10,9 @@ from typer import Argument, Option
 
 from fairlane.cli.reload import keep_reloading
 from fairlane.errors import InvalidOption
+lazy from fairlane.worker import loading, logs
+lazy from fairlane.worker.handle import run_in_foreground
+lazy from fairlane.worker.signals import catch_stop_signals
 
 
 def worker(
@@ -45,10 +48,6 @@ def worker(
     verbose: Annotated[bool, Option("--verbose", "-v", help="Log a line for every job.")] = False,
 ) -> None:
     """Run jobs."""
-    from fairlane.worker import loading, logs
-    from fairlane.worker.handle import run_in_foreground
-    from fairlane.worker.signals import catch_stop_signals
-
     if reload:
         keep_reloading(grace)
         return

@@ -1,14 +1,13 @@
 """Whether one task's result can be another's argument, by their hints. Only sure misfits are refused."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import abc
 from collections.abc import Sequence
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints, is_typeddict
 
+from fairlane.codec.aliases import expanded
 from fairlane.codec.value import Unfit
 
 SCALARS = frozenset({int, float, str, bool, bytes, NoneType})
@@ -65,10 +64,10 @@ def _member_fits(given: Any, wanted: Any) -> bool:
     if source in _SEQUENCES and target in _SEQUENCES:
         if not (is_uniform(given) or is_uniform(wanted)):
             items = get_args(given), get_args(wanted)
-            return len(items[0]) == len(items[1]) and all(map(_fits, *items))
+            return len(items[0]) == len(items[1]) and all(map(_fits, *items, strict=True))
         return all(_fits(a, b) for a in _items(given) for b in _items(wanted))
     if source in _MAPPINGS and target in _MAPPINGS:
-        return all(map(_fits, get_args(given), get_args(wanted)))
+        return all(map(_fits, get_args(given), get_args(wanted), strict=False))
     if _has_fields(source) and _has_fields(target):
         return True
     if issubclass(source, Enum) != issubclass(target, Enum):
@@ -91,8 +90,8 @@ def _is_plain(hint: Any) -> bool:
 
 
 def _members(hint: Any) -> list[Any]:
-    origin = get_origin(hint)
-    if origin in (Union, UnionType):
+    origin = get_origin(hint := expanded(hint))
+    if origin is UnionType:
         return [each for member in get_args(hint) for each in _members(member)]
     if origin is Literal:
         return list(map(type, get_args(hint)))

@@ -1,7 +1,5 @@
 """Which arguments are secrets, by name or by type, and how values are shown without them."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 from collections.abc import Callable

@@ -4,9 +4,8 @@ A payload is a MessagePack array of the positional arguments or, when there are 
 positions and names. So a stored job fits a changed function just when the call itself would.
 """
 
-from __future__ import annotations
-
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -105,7 +104,7 @@ class SignatureCodec:
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self._function)
+        return inspect.signature(self._function, annotation_format=Format.FORWARDREF)
 
     @cached_property
     def result(self) -> ValueCodec:
@@ -160,7 +159,7 @@ class SignatureCodec:
             return get_type_hints(
                 SimpleNamespace(__annotations__={"_": annotation}), names, include_extras=True
             )["_"]
-        except NameError:
+        except NameError, ImportError:
             # Imported only for type checkers. Whatever then needs the hint to arrive intact is refused.
             return Any
 

@@ -1,7 +1,5 @@
 """Carries tuples, sets, UUIDs and the like through places that have no type hint, as extension types."""
 
-from __future__ import annotations
-
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any

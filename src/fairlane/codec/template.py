@@ -4,8 +4,6 @@ A template is a tree. A leaf is an encoded value or, for a placeholder, the inde
 branch is a list that starts with its kind.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, cast
 

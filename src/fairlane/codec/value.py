@@ -1,13 +1,12 @@
 """One value under one type hint. Encoding decodes again, to be sure of what will arrive."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from types import UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from msgspec import Raw, ValidationError, msgpack, to_builtins
 
+from fairlane.codec.aliases import expanded
 from fairlane.codec.compare import difference, equal
 from fairlane.codec.hooks import dec_hook, enc_hook
 from fairlane.codec.tags import decode_untyped, encode_tagged, tagged, untag
@@ -23,12 +22,14 @@ class Unfit(Exception):
 
 class ValueCodec:
     def __init__(self, hint: Any) -> None:
-        self.hint = hint
+        self.hint = hint = expanded(hint)
         self._takes_enums = hint in _TAKE_ENUMS
         try:
             self._decoders = [_decoder(hint)]
+        except RecursionError:
+            raise Unfit("a field in its type hint has an alias that holds itself; use Any there") from None
         except TypeError as error:
-            if get_origin(hint) not in (Union, UnionType):
+            if get_origin(hint) is not UnionType:
                 raise Unfit(f"its type hint cannot be decoded ({error})") from None
             # msgspec refuses unions whose members look alike once encoded, so each is tried in turn.
             self._decoders = [decode for member in get_args(hint) for decode in ValueCodec(member)._decoders]

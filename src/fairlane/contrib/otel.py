@@ -3,8 +3,6 @@
 Spans follow the messaging conventions. The context travels in the job's metadata.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -43,7 +41,7 @@ def instrument(app: App, tracer_provider: trace.TracerProvider | None = None) ->
         ) as current:
             try:
                 yield
-            except (Snooze, Suspended):
+            except Snooze, Suspended:
                 raise
             except BaseException as error:  # a timeout reaches a coroutine as a cancellation
                 current.record_exception(error)

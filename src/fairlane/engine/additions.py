@@ -1,7 +1,5 @@
 """Turns a draft into the change that adds its jobs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import repeat
 from typing import Any

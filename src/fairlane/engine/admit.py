@@ -1,7 +1,5 @@
 """Starts jobs that are under limits. Each start commits together with its admission."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import attrgetter

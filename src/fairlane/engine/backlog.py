@@ -1,7 +1,5 @@
 """Refuses an enqueue that would take a group past its `max_backlog`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Suspends jobs and wakes them. Both swap the head of the job's journal, so that no waking is lost."""
 
-from __future__ import annotations
-
 from fairlane.engine import keys
 from fairlane.model.attempt import Suspension
 from fairlane.model.change import Change

@@ -1,7 +1,5 @@
 """Jobs by the page, failures by their error, and one job in full."""
 
-from __future__ import annotations
-
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Collection, Iterator, Sequence
 from inspect import Parameter
@@ -126,7 +124,7 @@ def _arguments(payload: bytes, card: Card | None, has_secrets: bool) -> dict[str
 def _decoded(data: bytes) -> Any:
     try:
         return decode_untyped(data)
-    except (DecodeError, ValueError, LookupError, TypeError, RecursionError):
+    except DecodeError, ValueError, LookupError, TypeError, RecursionError:
         return "<corrupt>"
 
 
@@ -137,7 +135,7 @@ def _parse(after: str | None) -> _Cursor | None:
         cursor = msgpack.decode(urlsafe_b64decode(f"{after.strip()}==="), type=_Cursor)
         if Lane.parse(cursor[1]).key == cursor[1] and 0 <= cursor[2] < 2**62:
             return cursor
-    except (DecodeError, ValueError, IndexError):
+    except DecodeError, ValueError, IndexError:
         pass
     raise InvalidOption("after must be the `next` of an earlier page.")
 

@@ -1,7 +1,5 @@
 """Tells a worker that runs in a burst whether any work is left for it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 from fairlane.engine import keys, schedules, staging

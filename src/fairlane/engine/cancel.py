@@ -4,8 +4,6 @@ A running job is cancelled at once, which fences its attempt. The same change le
 its worker, which acknowledges it when the attempt has really ended.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator, Sequence
 
 from fairlane.engine import keys, progress

@@ -1,7 +1,5 @@
 """Tasks as the store knows them."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
@@ -9,11 +7,12 @@ from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 from uuid import UUID
 
 from msgspec import msgpack
 
+from fairlane.codec.aliases import expanded
 from fairlane.codec.secrets import holds_secret, is_secret
 from fairlane.model.card import Card, Parameter
 from fairlane.model.change import Change
@@ -69,7 +68,7 @@ def _card(record: Record | None) -> Card | None:
 
 
 def _parameter(parameter: inspect.Parameter, hint: Any) -> Parameter:
-    members = list(get_args(hint)) if get_origin(hint) in (Union, UnionType) else [hint]
+    members = get_args(plain) if isinstance(plain := expanded(hint), UnionType) else [plain]
     kinds = {_type_of(member) for member in members if member is not NoneType}
     return Parameter(
         parameter.name,

@@ -5,8 +5,6 @@ makes its target look at the inputs' real states, which are read after the targe
 written even if nothing changes, which fences whoever decided from older states.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Which queues, tasks and groups there are, and how many jobs each has. None of it reads jobs by the page."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import nsmallest
 

@@ -1,11 +1,10 @@
 """Looks for what is wrong with a store, and with the jobs in it."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+lazy from importlib.metadata import version
 
 from fairlane.engine import leases, obstacles
 from fairlane.engine.runtime import Runtime
@@ -28,8 +27,6 @@ def missing_file(url: str) -> str | None:
 
 
 def findings(runtime: Runtime) -> Iterator[Finding]:
-    from importlib.metadata import version
-
     yield Finding("fairlane", "ok", f"Fairlane {version('fairlane')} on Python {sys.version.split()[0]}.")
     try:
         store = runtime.store

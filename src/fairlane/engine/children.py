@@ -1,7 +1,5 @@
 """`gather`: child jobs, as a graph whose end wakes their parent."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

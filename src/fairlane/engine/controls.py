@@ -3,8 +3,6 @@
 Each write also appends its key to one short log, so a follower polls one record however many there are.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable
 from itertools import islice

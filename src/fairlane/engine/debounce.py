@@ -1,7 +1,5 @@
 """Debounced jobs: a key has at most one job that has not started, which waits for the one that has."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, msgpack

@@ -1,7 +1,5 @@
 """Does what follows from jobs' ends. A debt is deleted by the commit that pays it, so it is paid once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import msgpack

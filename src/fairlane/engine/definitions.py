@@ -1,7 +1,5 @@
 """Checks a schedule's call and options, which makes a definition of them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, TypedDict, get_args
 from zoneinfo import ZoneInfo

@@ -1,7 +1,5 @@
 """Enqueues jobs that have keys. Each key commits with its job, and is judged by that job's real state."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from os import urandom
 from typing import NamedTuple

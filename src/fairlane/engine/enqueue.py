@@ -1,7 +1,5 @@
 """Writes drafts to the store."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fairlane.engine import backlog, duplicates, staging

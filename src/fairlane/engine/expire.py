@@ -1,7 +1,5 @@
 """Cancels jobs that were not started in time, even if no worker would take them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from fairlane.engine import cancel, keys

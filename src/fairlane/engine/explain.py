@@ -1,7 +1,5 @@
 """Says why jobs are not running, by the same rules that hold them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace

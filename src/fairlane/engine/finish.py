@@ -1,7 +1,5 @@
 """Moves a job to its next state, together with everything that follows from that."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """A graph's jobs and joins as they will be once a commit that is being put together is applied."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 

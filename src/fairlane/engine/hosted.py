@@ -1,10 +1,8 @@
 """What a framework, such as Django, decides for the app that it hosts."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from fairlane.engine.runtime import Runtime
 
@@ -12,9 +10,6 @@ if TYPE_CHECKING:
     from fairlane.job import Job
     from fairlane.model.call import JobOptions
     from fairlane.model.draft import Draft
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class HostedRuntime(Runtime):
@@ -39,9 +34,9 @@ class HostedRuntime(Runtime):
         """Write the jobs that wait only for a transaction which a test runner is going to roll back."""
 
     @abstractmethod
-    def to_async(self, function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
+    def to_async[**P, T](self, function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
         """Have it run on the thread that holds the caller's database connections."""
 
     @abstractmethod
-    def run_async(self, coroutine: Coroutine[Any, Any, T]) -> T:
+    def run_async[T](self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Wait for a coroutine, and lend it this thread's database connections."""

@@ -1,7 +1,5 @@
 """Makes calls of data from outside Python: JSON values, or the text of a command line or a table's cells."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any

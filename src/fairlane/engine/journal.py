@@ -1,13 +1,12 @@
 """A running job's journal: what its durable calls have done. Only its current attempt can write it."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NoReturn, TypeVar
+from functools import cached_property
+from typing import NoReturn
 
 from fairlane.engine import keys
 from fairlane.engine.runtime import Runtime
@@ -23,7 +22,6 @@ from fairlane.store.front import on_outage
 
 log = logging.getLogger("fairlane.worker")
 
-E = TypeVar("E", bound=BaseException)
 _FIRST_RUN = 2
 """The version of a job that has been enqueued and taken, and no more."""
 
@@ -46,27 +44,21 @@ class Journal:
         self._has_head = False
         self._reached: set[tuple[bool, str, int]] = set()
         self._is_on_new_ground = False
-        is_first = job.version == _FIRST_RUN
-        # Not cached_property, which before Python 3.12 would hold one lock for all jobs while it reads.
-        self._details = Details() if is_first else None
-        self._calls: dict[str, bytes] | None = {} if is_first else None
+        if job.version == _FIRST_RUN:
+            self.details, self.calls = Details(), {}
 
-    @property
+    @cached_property
     def details(self) -> Details:
         """Good for the job's past, and not for its options."""
-        if self._details is None:
-            stored = self.store.get([self.job.id]).get(self.job.id)
-            if not stored or stored.version != self.job.version:
-                self.stop()
-            self._details = Details.decode(stored.details)
-        return self._details
+        stored = self.store.get([self.job.id]).get(self.job.id)
+        if not stored or stored.version != self.job.version:
+            self.stop()
+        return Details.decode(stored.details)
 
-    @property
+    @cached_property
     def calls(self) -> dict[str, bytes]:
-        if self._calls is None:
-            prefix = keys.durable(self.job.id, "call")
-            self._calls = {r.key.removeprefix(prefix): r.value for r in self.store.list_records(prefix)}
-        return self._calls
+        prefix = keys.durable(self.job.id, "call")
+        return {r.key.removeprefix(prefix): r.value for r in self.store.list_records(prefix)}
 
     @property
     def round(self) -> str:
@@ -178,7 +170,7 @@ class Journal:
         self.job.noticed_stop = True
         raise Suspended
 
-    def hopeless(self, error: E) -> E:
+    def hopeless[E: BaseException](self, error: E) -> E:
         """If the job lets this error out, it fails without a retry, which would only raise it again."""
         self.job.hopeless = error
         return error

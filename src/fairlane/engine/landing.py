@@ -1,7 +1,5 @@
 """Commits a change once, and knows that it did although the reply was lost."""
 
-from __future__ import annotations
-
 from fairlane.model.change import Change, Verdict
 from fairlane.store import Store
 

@@ -1,7 +1,5 @@
 """Makes a draft of the graph that some calls span. Nothing here recurses along edges."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A worker's lease: taking it, renewing it, and ending it so that its jobs run again."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Iterator, Sequence

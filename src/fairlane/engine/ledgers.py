@@ -1,7 +1,5 @@
 """Reads limits' ledgers into books, and writes them back with the versions that were read."""
 
-from __future__ import annotations
-
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator

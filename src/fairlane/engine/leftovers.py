@@ -1,7 +1,5 @@
 """Clears the records that nothing needs any more. Each function yields after each page."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from itertools import islice
 

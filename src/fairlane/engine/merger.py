@@ -1,12 +1,10 @@
 """The store threads behind `aenqueue`: what piles up during one commit goes into the next."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 from collections import deque
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+lazy from asyncio import AbstractEventLoop, Future
 
 from fairlane.engine.controls import BacklogCaps
 from fairlane.engine.enqueue import write
@@ -14,9 +12,6 @@ from fairlane.errors import StoreUnavailable
 from fairlane.model.call import JobOptions
 from fairlane.model.draft import MOST_BYTES, MOST_JOBS, Draft
 from fairlane.store import Store
-
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop, Future
 
 _LINGER = 30
 

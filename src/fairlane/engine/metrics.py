@@ -1,7 +1,5 @@
 """Prometheus metrics. Every name is here. Labels are queues, tasks and fixed words, and never groups."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from types import SimpleNamespace

@@ -3,8 +3,6 @@
 What holds a whole queue or task is exact. Limits are judged for a sample of the lanes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice

@@ -1,7 +1,5 @@
 """Finds whose turn it is under an ordered quota."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from fairlane.engine import keys

@@ -1,7 +1,5 @@
 """Limits as the store knows them: the definitions that workers publish, and what people set over them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from itertools import islice
 

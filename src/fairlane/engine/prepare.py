@@ -1,7 +1,5 @@
 """Checks and encodes calls, which makes a draft of them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any

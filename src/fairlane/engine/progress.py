@@ -1,7 +1,5 @@
 """A running job's progress. It is a record until the run ends, and then moves into the job."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from msgspec import msgpack

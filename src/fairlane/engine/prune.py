@@ -1,7 +1,5 @@
 """Deletes finished jobs once their retention has passed, and no key or graph needs them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 

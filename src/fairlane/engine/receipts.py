@@ -1,7 +1,5 @@
 """Commits a change that must not be made twice, and finds out for certain whether it was."""
 
-from __future__ import annotations
-
 import os
 import threading
 import time

@@ -1,7 +1,5 @@
 """Looks again at the jobs that wait on others, after corrupt data has lost what one of them was owed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from fairlane.engine import debounce, debts, keys

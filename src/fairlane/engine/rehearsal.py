@@ -1,7 +1,5 @@
 """Finds what an enqueue would do if it were written now, and writes nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, cast
 

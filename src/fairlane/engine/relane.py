@@ -3,8 +3,6 @@
 A job lacks its keys if it was enqueued by name or before the limit was declared, or has been retried.
 """
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from fairlane.engine import keys

@@ -1,7 +1,5 @@
 """Puts jobs back in line at a user's request: retry and reschedule."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator, Sequence
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """The read-decide-commit loop over jobs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from fairlane.engine import debts, receipts

@@ -1,7 +1,5 @@
 """An app's settings, and its link to the store in this process."""
 
-from __future__ import annotations
-
 import logging
 import os
 import threading

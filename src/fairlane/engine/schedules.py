@@ -1,7 +1,5 @@
 """Keeps and fires schedules. A tick's jobs commit together with the schedule's advance."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache

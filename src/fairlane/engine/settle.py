@@ -1,7 +1,5 @@
 """Records how runs ended."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from fairlane.engine import bell, cancel, debts, keys

@@ -1,7 +1,5 @@
 """Signals: a numbered mailbox for each name in a job's journal. Each `receive` takes the next."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from msgspec import msgpack

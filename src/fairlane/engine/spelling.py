@@ -1,7 +1,5 @@
 """Reads values as people write them. What could be read in two ways is refused, with how to settle it."""
 
-from __future__ import annotations
-
 import json
 import re
 from contextlib import suppress
@@ -263,7 +261,7 @@ class Spelling:
             first, second = (second, first) if order == "dmy" else (first, second)
         try:
             return date(int(year), first, second)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise ValueError(f"{_quoted(text)} is not a day of the calendar") from None
 
 

@@ -4,8 +4,6 @@ The changes are stored as hidden pages, one record flips, and then the pages are
 producer dies, any worker publishes the pages or, if the record never flipped, throws them away.
 """
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Iterator, Sequence

@@ -1,10 +1,8 @@
 """Rolls workers' statistics up into the store, and reads them back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from heapq import nlargest
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import msgpack
 
@@ -17,7 +15,6 @@ from fairlane.model.time import SECOND, to_datetime
 from fairlane.store import Store
 
 Span = Literal["hour", "day"]
-N = TypeVar("N", int, float)
 
 _SPANS: dict[Span, tuple[int, int]] = {"hour": (60 * SECOND, 60), "day": (900 * SECOND, 96)}
 """A bucket's width, and how many there are."""
@@ -99,7 +96,7 @@ def _merged(bucket: Bucket, tallies: Tallies, groups: Mapping[str, float]) -> Bu
     return Bucket(bucket.all, *parts)
 
 
-def _largest(amounts: Mapping[str, N]) -> dict[str, N]:
+def _largest[N: (int, float)](amounts: Mapping[str, N]) -> dict[str, N]:
     return dict(
         nlargest(_MOST_NAMES, (pair for pair in amounts.items() if pair[1]), key=lambda pair: pair[1])
     )

@@ -1,7 +1,5 @@
 """Steps and sleeps: calls whose outcome a job's journal keeps."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """A job's stream: numbered events in its journal, which only its current attempt can add to."""
 
-from __future__ import annotations
-
 from itertools import islice
 from typing import Any
 

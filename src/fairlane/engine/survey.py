@@ -1,7 +1,5 @@
 """Questions about the jobs in the store."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from fairlane.engine import progress

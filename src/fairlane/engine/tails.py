@@ -1,7 +1,5 @@
 """Wakes those who follow streams. One subscription serves a whole process."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Wakes those who wait for results. One thread and one subscription serve a whole process."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

@@ -3,8 +3,6 @@
 A workflow has no state of its own. It stands as the job that gives its result does.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """One run of a job, as it is handed to an executor and as it comes back."""
 
-from __future__ import annotations
-
 from typing import Any, Final
 
 from msgspec import Struct

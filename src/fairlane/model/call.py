@@ -1,10 +1,8 @@
 """A call: a task, its arguments and its options, not yet enqueued."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from typing import Any, Generic, Protocol, Self, TypedDict, TypeVar, cast
+from typing import Any, Protocol, Self, TypedDict, cast
 from uuid import UUID
 
 from msgspec import Struct
@@ -17,8 +15,6 @@ from fairlane.model.limits import Amounts, check_amounts
 from fairlane.model.options import Retry, RetryPolicy, check_priority, check_retry, whole_number
 from fairlane.model.placeholders import First, Output
 from fairlane.model.time import Duration, instant, micros, seconds
-
-R_co = TypeVar("R_co", covariant=True)
 
 MAX_METADATA_BYTES = 8192
 
@@ -134,7 +130,7 @@ class JobOptions(JobSettings, frozen=True):
         return replace(self, **changes)
 
 
-class Call(Struct, Generic[R_co], eq=False):
+class Call[R](Struct, eq=False):
     """What `task.bind(...)` returns: for `app.enqueue_many`, a schedule, or a node of a workflow."""
 
     options: JobOptions
@@ -146,9 +142,9 @@ class Call(Struct, Generic[R_co], eq=False):
         return f"<Call of {self.options.task}>"
 
     @property
-    def output(self) -> R_co:
+    def output(self) -> R:
         """Stands for this call's result, among the arguments of another `bind`."""
-        return cast(R_co, Output(self))
+        return cast(R, Output(self))
 
     def after(self, *others: Any) -> Self:
         """Make this call wait for other calls, or a `first(...)`, to succeed. Returns this call."""
@@ -159,14 +155,14 @@ class Call(Struct, Generic[R_co], eq=False):
         return self
 
 
-def first(k: int, *, of: Iterable[Call[R_co]], cancel_rest: bool = True) -> list[R_co]:
+def first[R](k: int, *, of: Iterable[Call[R]], cancel_rest: bool = True) -> list[R]:
     """Stands for the results of whichever `k` of the calls succeed first, in that order."""
     calls = [_call_in("first", each) for each in of]
     if whole_number("k", k) > len(calls):
         raise InvalidWorkflow(f"first({k}) needs at least {k} calls, and was given {len(calls)}.")
     if len(set(calls)) < len(calls):
         raise InvalidWorkflow("first() was given the same call twice. Bind the task again for a second job.")
-    return cast(list[R_co], First(k, calls, cancel_rest))
+    return cast(list[R], First(k, calls, cancel_rest))
 
 
 def _call_in(where: str, value: object) -> Call[Any]:

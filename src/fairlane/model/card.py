@@ -1,7 +1,5 @@
 """What a worker publishes about a task, so that a process without its code can show and enqueue its jobs."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 

@@ -1,7 +1,5 @@
 """A change: the closed list of operations that a store applies, all together or not at all."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from enum import Enum
 

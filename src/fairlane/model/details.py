@@ -1,7 +1,5 @@
 """What the engine keeps with a job beside its arguments: its own options, and its past."""
 
-from __future__ import annotations
-
 from traceback import format_exception, format_tb
 from typing import Literal
 

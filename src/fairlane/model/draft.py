@@ -1,9 +1,7 @@
 """Checked and encoded jobs that are to be enqueued together. Making one needs no store."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import Generic, TypeVar
+from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,14 +10,12 @@ from uuid_utils import uuid7
 from fairlane.model.call import JobSettings
 from fairlane.model.graph import Head, Join, Node, id_at, new_stem
 
-S = TypeVar("S", bound=JobSettings, covariant=True)
-
 MOST_JOBS = 5000
 MOST_BYTES = 16 * 2**20
 """Past either, one commit would hold the store up, so the jobs are staged in pages."""
 
 
-class Draft(Struct, Generic[S], omit_defaults=True):
+class Draft[S: JobSettings](Struct, omit_defaults=True):
     ids: list[bytes]
     options: list[S]
     lanes: list[str]
@@ -51,7 +47,8 @@ class Draft(Struct, Generic[S], omit_defaults=True):
 
     def storable(self) -> Draft[JobSettings]:
         """With no ids, and nothing that is this process's own."""
-        return replace(self, ids=[], options=[options.storable() for options in self.options])
+        options = [each.storable() for each in self.options]
+        return replace(cast(Draft[JobSettings], self), ids=[], options=options)
 
     def renewed(self) -> Draft[S]:
         """With ids that are new."""

@@ -1,7 +1,5 @@
 """How users say what is to happen to a job that repeats another."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import StrEnum
 from uuid import UUID

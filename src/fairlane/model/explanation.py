@@ -1,7 +1,5 @@
 """Why a job, or a whole lane, is not running."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum

@@ -4,8 +4,6 @@ The ids of a graph's jobs share a stem and end in an index, which rises along ev
 `JOINS` up name `first(...)` joins, and `HEAD` names the graph itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Final
 

@@ -1,15 +1,12 @@
 """Tasks that the engine enqueues by itself, such as `on_failure`."""
 
-from __future__ import annotations
-
-import inspect
-
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 from uuid_utils import uuid7
 
 from fairlane.errors import InvalidOption
 from fairlane.model.lane import DEFAULT, Lane
+from fairlane.model.parameters import unevaluated_signature
 from fairlane.model.state import READY
 from fairlane.model.stored import StoredJob
 
@@ -32,7 +29,7 @@ def check_handler(option: str, task: object, *values: str, least: int = 0) -> Ha
         raise InvalidOption(f"{option} must be a task, not {task!r}. Decorate it with @app.task.")
     for count in range(len(values), least - 1, -1):
         try:
-            inspect.signature(task).bind(*values[:count])
+            unevaluated_signature(task).bind(*values[:count])
         except TypeError:
             continue
         return Handler(Lane(routing.queue, routing.priority, DEFAULT, routing.task, routing.requires), count)

@@ -6,8 +6,6 @@ can pose as another part, and a subtree is a prefix. The priority is stored as i
 highest, so that urgent lanes sort first.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from urllib.parse import unquote
 

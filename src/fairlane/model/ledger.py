@@ -1,7 +1,5 @@
 """What is in use of one key of one limit."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from fairlane.model.limits import Amount, Amounts

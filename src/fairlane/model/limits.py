@@ -1,7 +1,5 @@
 """Quotas and budgets: as users declare them, and in the one form that the engine knows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -219,7 +217,7 @@ def check_zone(value: object) -> str:
         return "UTC"
     try:
         return ZoneInfo(name).key
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         zones = {zone.lower(): zone for zone in available_timezones()}
         if name.lower() in zones:
             return zones[name.lower()]

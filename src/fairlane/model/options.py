@@ -1,7 +1,5 @@
 """The option values that users construct."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum

@@ -1,30 +1,27 @@
 """What operators are told about many jobs at once, and about what runs them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from fairlane.model.card import Card
 from fairlane.model.explanation import Explanation, Reason
 from fairlane.model.info import JobInfo
 from fairlane.model.state import State
 
-T = TypeVar("T")
 Counts = dict[State, int]
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
+class Page[T]:
     items: list[T]
     next: str | None
     """Give it as `after=` for the next page. None on the last. A page that is not the last can be short."""
 
 
-def first_page(found: Iterable[T], limit: int, cursor: Callable[[T], str]) -> Page[T]:
+def first_page[T](found: Iterable[T], limit: int, cursor: Callable[[T], str]) -> Page[T]:
     """It reads one item past `limit`, to know whether there are more. With 0, the page has all."""
     items = [*islice(found, limit + 1 if limit else None)]
     return Page(items[:limit], cursor(items[limit - 1])) if 0 < limit < len(items) else Page(items, None)

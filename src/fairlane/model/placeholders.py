@@ -1,7 +1,5 @@
 """What stands for results that do not exist yet, among the arguments of a workflow's calls."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from fairlane.errors import PlaceholderUsed

@@ -1,22 +1,17 @@
 """Reads records that may be corrupt, so that one of them never stops a process."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeVar
 
 from msgspec import DecodeError
 
 from fairlane.model.stored import Record
 
-T = TypeVar("T")
-
 UNREADABLE = (DecodeError, UnicodeDecodeError, RecursionError)
 
 
-def salvage(decode: Callable[[bytes], T], record: Record | None, consequence: str) -> T | None:
+def salvage[T](decode: Callable[[bytes], T], record: Record | None, consequence: str) -> T | None:
     """None if there is no record, or if it is corrupt, which is logged with its consequence."""
     try:
         return decode(record.value) if record else None

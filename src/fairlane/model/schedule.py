@@ -1,7 +1,5 @@
 """A schedule as it is stored, and as users are told about it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256

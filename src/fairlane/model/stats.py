@@ -1,7 +1,5 @@
 """Statistics, as workers roll them up and as users are told them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The two things that a store keeps: jobs and records."""
 
-from __future__ import annotations
-
 from os import urandom
 
 from msgspec import Struct

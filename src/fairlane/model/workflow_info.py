@@ -1,7 +1,5 @@
 """What users are told about a workflow."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,7 +1,5 @@
 """When a schedule's ticks are: cron expressions in a time zone, and fixed intervals."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -64,7 +62,7 @@ def check_cron(value: object) -> str:
             )
     try:
         next(CronSim(" ".join(fields[1:]), _ANY_TIME))
-    except (CronSimError, StopIteration):
+    except CronSimError, StopIteration:
         raise InvalidOption(
             f'cron "{text}" never comes: no date has that day-of-month, month and day-of-week.'
         ) from None

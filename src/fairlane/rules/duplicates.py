@@ -1,7 +1,5 @@
 """Whether an idempotency key is held, and what an enqueue or a retry may do about it."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from fairlane.errors import DuplicateJob

@@ -1,7 +1,5 @@
 """What becomes of a job when a run of it ends."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What one attempt was admitted with, and the postings that it makes as it begins, spends and ends."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """How a job or a join stands, for those that depend on it."""
 
-from __future__ import annotations
-
 from typing import Final
 
 from fairlane.model.details import Cause, Details, Failure

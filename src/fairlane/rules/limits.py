@@ -1,17 +1,13 @@
 """Whether a job fits a limit, and what admitting, running and ending it does to the limit's ledger."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Set
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from fairlane.model.details import NEVER, Failure
 from fairlane.model.ledger import Hold, Ledger, Place, Posting, Waiter
 from fairlane.model.limits import Amount, Amounts, Limit
 from fairlane.model.time import SECOND, micros
 from fairlane.rules.periods import period_end
-
-K = TypeVar("K")
 
 _PLACE_KEPT = SECOND // 2
 """How long past its turn a place in line is kept."""
@@ -32,7 +28,7 @@ class Denial(NamedTuple):
     """Set if the job is to fail instead of waiting."""
 
 
-def add(totals: dict[K, Amount], amounts: Mapping[K, Amount], sign: int = 1) -> None:
+def add[K](totals: dict[K, Amount], amounts: Mapping[K, Amount], sign: int = 1) -> None:
     for key, amount in amounts.items():
         # Rounded, so that ten costs of 0.1 fit a limit of 1.
         if (total := round(totals.get(key, 0) + sign * amount, 9)) != 0:

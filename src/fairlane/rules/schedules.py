@@ -1,7 +1,5 @@
 """Which of a schedule's due ticks make jobs, and which of its declarations holds."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The limits that one task is under: which keys a call falls under, and what it costs."""
 
-from __future__ import annotations
-
 import hashlib
 import inspect
 import re
@@ -15,6 +13,7 @@ from fairlane.codec.secrets import is_secret_name
 from fairlane.errors import InvalidOption, suggestion
 from fairlane.model.lane import Keys, Lane, escape
 from fairlane.model.limits import PER_GROUP, Amounts, Budget, Limit, Quota, check_amounts, check_units
+from fairlane.model.parameters import unevaluated_signature
 
 MOST_KEYS = 4
 _LONGEST_KEY = 64
@@ -54,7 +53,7 @@ def is_digest(value: object) -> bool:
 class TaskLimits:
     def __init__(self, task: str, function: Callable[..., Any], declared: object, cost: Cost | None) -> None:
         self._task = task
-        self._signature = inspect.signature(function)
+        self._signature = unevaluated_signature(function)
         self.limits = _check_limits(declared)
         self.units = list(dict.fromkeys(unit for limit in self.limits for unit in limit.units))
         self._arguments = sorted({limit.argument for limit in self.limits if limit.argument})
@@ -107,8 +106,8 @@ class TaskLimits:
         for limit in self.limits:
             if limit.argument and limit.argument not in names:
                 raise InvalidOption(
-                    f'Limit "{limit.name}" is per Arg("{limit.argument}"), but {self._task}{self._signature} '
-                    f"has no such argument.{suggestion(limit.argument, names)}"
+                    f'Limit "{limit.name}" is per Arg("{limit.argument}"), but {self._task}'
+                    f"({', '.join(names)}) has no such argument.{suggestion(limit.argument, names)}"
                 )
         if len(self.labels) > MOST_KEYS:
             raise InvalidOption(
@@ -123,13 +122,13 @@ class TaskLimits:
             raise InvalidOption(f"The cost function of {self._task} must be a plain function, not async.")
         if not self.units:
             raise InvalidOption(f"{self._task} has a cost, but no budget or quota that counts a unit.")
-        takes, has = inspect.signature(self._cost_function).parameters, self._signature.parameters
+        takes, has = unevaluated_signature(self._cost_function).parameters, self._signature.parameters
         if all(name in has and each.kind in _NAMED for name, each in takes.items()):
             return list(takes)
         if len(takes) != len(has) and all(each.kind in _NAMED for each in takes.values()):
             stranger = next(name for name in takes if name not in has)
             raise InvalidOption(
-                f'The cost function takes "{stranger}", but {self._task}{self._signature} has no such '
+                f'The cost function takes "{stranger}", but {self._task}({", ".join(has)}) has no such '
                 f"argument.{suggestion(stranger, has)}"
             )
         return None

@@ -1,7 +1,5 @@
 """The lanes that a worker knows to have ready jobs: a bounded window on the store's."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 

@@ -3,8 +3,6 @@
 Within a group, the lowest rank goes first.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from random import SystemRandom
 

@@ -1,7 +1,5 @@
 """Within a priority, lowest rank first, whatever the group."""
 
-from __future__ import annotations
-
 from fairlane.model.lane import Lane
 from fairlane.scheduler.priorities import ByPriority
 from fairlane.scheduler.ranking import Ranking

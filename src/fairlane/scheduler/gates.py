@@ -5,8 +5,6 @@ one of them, picked by a scheduler of its own. So a freed slot costs the same ho
 for it, and goes to the group whose turn it is.
 """
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Higher priorities first, with aging: the part that policies share."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Protocol
 

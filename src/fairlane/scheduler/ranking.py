@@ -1,18 +1,13 @@
 """A set whose least member is always at hand, and whose members' scores can change."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from heapq import heapify, heappop, heappush
 from itertools import count
-from typing import Generic, TypeVar
-
-K = TypeVar("K", bound=Hashable)
 
 _serial = count().__next__
 
 
-class Ranking(Generic[K]):
+class Ranking[K: Hashable]:
     __slots__ = ("_entries", "_heap")
 
     def __init__(self) -> None:

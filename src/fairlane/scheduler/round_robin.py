@@ -3,8 +3,6 @@
 The rest join, oldest first, as those run dry.
 """
 
-from __future__ import annotations
-
 from fairlane.model.lane import Lane
 from fairlane.scheduler.fair import Meters
 from fairlane.scheduler.priorities import ByPriority

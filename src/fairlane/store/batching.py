@@ -1,7 +1,5 @@
 """Commits many changes as one, so that a backend needs a single, set-based way to write."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 
 from fairlane.model.change import Change, Verdict

@@ -1,7 +1,5 @@
 """What a backend provides. `Store` adds what they all share: batching, retries, hints and the clock."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 

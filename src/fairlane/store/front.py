@@ -1,11 +1,9 @@
 """The store as the engine uses it: any backend, with deadlines, retries, hints and the clock."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import ParamSpec, Protocol, TypeVar
+from typing import Protocol
 
 from fairlane.errors import LeaseEnded, StoreError, StoreUnavailable, UnsupportedFormat
 from fairlane.model.change import Change, Verdict
@@ -16,9 +14,6 @@ from fairlane.store.clock import Clock
 from fairlane.store.contract import FORMAT, START, Head, Position, Promoted, Taken, Total, Want
 from fairlane.store.hints import LANES, Announcer, Items, Listener, hints_of
 from fairlane.store.url import StoreUrl
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 PAGE = 1000
 
@@ -216,12 +211,12 @@ class Store:
             for change in changes
         ]
 
-    def _call(self, doing: str, primitive: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def _call[**P, T](self, doing: str, primitive: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         if not self._opened:
             self.open()
         return self._repeat(doing, primitive, *args, **kwargs)
 
-    def _repeat(self, doing: str, primitive: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def _repeat[**P, T](self, doing: str, primitive: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         began = time.monotonic()
         pause = 0.01
         while True:

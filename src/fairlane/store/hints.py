@@ -1,7 +1,5 @@
 """Hints: best-effort news of what changed. They make things prompt; nothing depends on them."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import logging

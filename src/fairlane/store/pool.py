@@ -1,20 +1,14 @@
 """A pool of connections to a server."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Generic, TypeVar
-
-C = TypeVar("C")
-T = TypeVar("T")
 
 MOST_CONNECTIONS = 10
 
 
-class Pool(Generic[C]):
+class Pool[C]:
     """Opens connections as threads need them, so a one-off producer makes one, and an error is its own."""
 
     def __init__(self, connect: Callable[[], C], disconnect: Callable[[C], object], timeout: float) -> None:
@@ -24,7 +18,7 @@ class Pool(Generic[C]):
         for _ in range(MOST_CONNECTIONS):
             self._turns.put(None)
 
-    def run(self, use: Callable[[C], T]) -> T:
+    def run[T](self, use: Callable[[C], T]) -> T:
         try:
             self._turns.get(timeout=self._timeout / 2)
         except Empty:

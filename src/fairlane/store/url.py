@@ -1,7 +1,5 @@
 """Store URLs: which backend one names, and how to show it without its password."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from importlib import import_module

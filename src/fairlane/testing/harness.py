@@ -1,7 +1,5 @@
 """What a test sees: the jobs that were enqueued, the clock, and running them."""
 
-from __future__ import annotations
-
 import asyncio
 import tempfile
 import time

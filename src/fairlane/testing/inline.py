@@ -1,7 +1,5 @@
 """A worker with no threads: it admits, runs and settles one job at a time, by priority and then by rank."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 from collections.abc import Callable, Coroutine, Iterator

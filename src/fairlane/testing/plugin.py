@@ -1,7 +1,5 @@
 """The pytest plugin. Define a `fairlane_app` fixture or setting, and use `fairlane_harness`."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

@@ -1,9 +1,6 @@
 """The dashboard and the HTTP API: `dashboard` to mount them, and `serve` to run them by themselves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from fairlane.errors import InvalidOption, MissingExtra
 from fairlane.model.options import whole_number
@@ -14,10 +11,9 @@ try:
 except ModuleNotFoundError as error:
     raise MissingExtra.of("The dashboard", "web", error) from error
 
-if TYPE_CHECKING:
-    from starlette.types import ASGIApp
+lazy from starlette.types import ASGIApp
 
-    from fairlane.app import App
+lazy from fairlane.app import App
 
 __all__ = ["ALREADY_AUTHENTICATED", "dashboard", "serve"]
 

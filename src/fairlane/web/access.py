@@ -1,7 +1,5 @@
 """Who may ask for what: the Host, the credentials, where a change came from, and read-only mode."""
 
-from __future__ import annotations
-
 import hmac
 import re
 import time

@@ -1,11 +1,9 @@
 """The changes that an operator can make. Each is one form in the dashboard and one route of the API."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict
@@ -90,11 +88,8 @@ class Question:
     button: str
 
 
-B = TypeVar("B", bound=Body)
-
-
 @dataclass(frozen=True)
-class Action(Generic[B]):
+class Action[B: Body]:
     body: type[B]
     run: Callable[[Visit, B], Done]
     ask: Callable[[Visit, B], Question] | None = None

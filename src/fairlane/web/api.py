@@ -1,7 +1,5 @@
 """The routes of the JSON API, and /metrics."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The overview's charts, as shapes in a square of 100 that the page stretches to fit."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

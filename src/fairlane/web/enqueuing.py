@@ -1,7 +1,5 @@
 """The API's enqueue: one job or a list of them, all or none."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """Following one job: its result, and its events by the page or as a server-sent stream."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing

@@ -4,8 +4,6 @@ A form names what it changes in its address, which keeps any text intact, and ha
 body. The script asks for JSON; without the script, replies are pages and redirects.
 """
 
-from __future__ import annotations
-
 import re
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Lays a workflow out in columns, with wide fans and long chains folded into single boxes."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reads that both the pages and the API make, where Fairlane's own call is not already a page."""
 
-from __future__ import annotations
-
 from fairlane.app import App
 from fairlane.errors import WorkflowNotFound
 from fairlane.model.options import whole_number

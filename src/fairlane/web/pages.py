@@ -1,7 +1,5 @@
 """The dashboard's pages: what each reads, and the template that shows it."""
 
-from __future__ import annotations
-
 from typing import Any
 from uuid import UUID
 

@@ -1,7 +1,5 @@
 """Fairlane's objects, users' values and errors, as JSON."""
 
-from __future__ import annotations
-
 from dataclasses import is_dataclass
 from http import HTTPStatus
 from typing import Any

@@ -1,7 +1,5 @@
 """Runs an ASGI app on uvicorn."""
 
-from __future__ import annotations
-
 import asyncio
 import socket
 from collections.abc import Callable

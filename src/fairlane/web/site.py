@@ -1,7 +1,5 @@
 """Puts the routes together, behind the checks that every request passes, and turns errors into replies."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from urllib.parse import urlencode
 

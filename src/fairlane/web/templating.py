@@ -1,7 +1,5 @@
 """The Jinja environment. It escapes everything, and no template marks anything as safe."""
 
-from __future__ import annotations
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fairlane.codec.secrets import without_passwords

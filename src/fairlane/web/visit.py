@@ -1,12 +1,10 @@
 """One request, as handlers see it: the app, its checked input, and the way to render a page."""
 
-from __future__ import annotations
-
 import asyncio
 from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from inspect import iscoroutinefunction
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from urllib.parse import parse_qsl, quote, urlencode
 
 from msgspec import DecodeError, ValidationError, convert, json
@@ -20,7 +18,6 @@ from fairlane.web.access import Policy, Refusal
 from fairlane.web.replies import as_json
 from fairlane.web.templating import TEMPLATES
 
-T = TypeVar("T")
 FILTERS = ("state", "task", "queue", "group", "error")
 ROOT = "fairlane.root_path"
 """The key in the scope of the dashboard's own root_path, which a mount inside it would lengthen."""
@@ -82,7 +79,7 @@ class Visit:
             raise InvalidOption("The request ended before its body did.") from None
         self._body = b"".join(chunks)
 
-    def json(self, kind: type[T]) -> T:
+    def json[T](self, kind: type[T]) -> T:
         self.allow()
         try:
             return json.decode(self._body.removeprefix(BOM_UTF8).strip() or b"{}", type=kind)
@@ -102,7 +99,7 @@ class Visit:
             if name not in names:
                 raise InvalidOption(f'Unknown query parameter "{name}".{suggestion(name, names)}')
 
-    def parameter(self, name: str, kind: type[T], default: T) -> T:
+    def parameter[T](self, name: str, kind: type[T], default: T) -> T:
         try:
             return convert(self.query[name].strip(), kind, strict=False) if name in self.query else default
         except ValidationError:

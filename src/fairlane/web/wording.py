@@ -1,7 +1,5 @@
 """Numbers, lengths of time and values, as people read them."""
 
-from __future__ import annotations
-
 import json
 from datetime import UTC, datetime
 from math import isfinite

@@ -1,7 +1,5 @@
 """Posts to the limits' ledgers as this worker's jobs begin, spend and end."""
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable

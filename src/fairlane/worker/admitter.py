@@ -1,7 +1,5 @@
 """The dispatcher's part for lanes under limits: admits their jobs, and sends the denied to wait at gates."""
 
-from __future__ import annotations
-
 import random
 import threading
 from typing import NamedTuple

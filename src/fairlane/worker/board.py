@@ -1,7 +1,5 @@
 """The memory that a supervisor shares with its executors."""
 
-from __future__ import annotations
-
 import mmap
 import tempfile
 from typing import Final

@@ -1,7 +1,5 @@
 """The supervisor's account of the jobs that it holds, and of the room that it has for more."""
 
-from __future__ import annotations
-
 from typing import Final
 
 from msgspec import Struct

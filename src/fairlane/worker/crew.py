@@ -1,7 +1,5 @@
 """The supervisor's threads, each of which repeats one step, and outlasts a store that is away."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

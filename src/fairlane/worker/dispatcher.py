@@ -1,7 +1,5 @@
 """Takes jobs from the store as the pool has room for them, and hands them to it."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque

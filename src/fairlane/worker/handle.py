@@ -1,7 +1,5 @@
 """Runs a worker in the foreground, or in the background of a `with` block."""
 
-from __future__ import annotations
-
 import asyncio
 import signal
 import threading

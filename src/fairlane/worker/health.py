@@ -1,7 +1,5 @@
 """Answers `/health` and `/metrics` on a worker's `--health-port`."""
 
-from __future__ import annotations
-
 import socket
 import sys
 import threading

@@ -1,7 +1,5 @@
 """The chores that every worker shares: recovery, expiry, abandoned enqueues and retention."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Iterator

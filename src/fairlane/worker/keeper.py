@@ -1,7 +1,5 @@
 """Keeps the worker's lease alive, and takes a new one if it was ended."""
 
-from __future__ import annotations
-
 import os
 import socket
 import threading

@@ -1,7 +1,5 @@
 """The supervisor's line to one executor, in another process or in this one."""
 
-from __future__ import annotations
-
 import os
 import signal
 import socket
@@ -100,7 +98,7 @@ class ProcessLink:
             while True:
                 try:
                     replies = merged(map(_decode_reply, inbox.arrived()))
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     break
                 for reply in replies:
                     hear(reply)

@@ -1,7 +1,5 @@
 """Finds an app by its import path: for the command line, and again in each executor process."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import sys

@@ -47,7 +47,7 @@ def _loggable(value: object) -> object:
     """An `extra` that JSON cannot hold must not cost the line, nor make one that no parser takes."""
     try:
         json.dumps(value, default=repr, allow_nan=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return repr(value)
     return value
 

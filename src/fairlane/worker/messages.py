@@ -1,7 +1,5 @@
 """What a supervisor and its executors say to each other."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """A worker's options, checked."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -10,8 +8,6 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, TypedDict
-
-import psutil
 
 from fairlane.errors import InvalidOption, UnknownTask, WorkerError, check_options, suggestion
 from fairlane.model.lane import LaneFilter, check_names
@@ -156,8 +152,7 @@ def _policy(value: str | Policy) -> Policy:
 
 def _usable_cpus() -> int:
     """Within this process's affinity and its container's quota."""
-    process = psutil.Process()
-    cpus = len(process.cpu_affinity() or ()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    cpus = os.process_cpu_count() or 1
     with suppress(OSError, ValueError):
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
         cpus = min(cpus, math.ceil(quota / period))

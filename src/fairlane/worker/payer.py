@@ -1,7 +1,5 @@
 """Pays what this worker's endings owe, and the overdue debts of others."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque

@@ -1,7 +1,5 @@
 """Turns the schedulers' picks into a plan that fills the worker's room, from what jobs have cost so far."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The executor pool: places jobs in executors, and hears what became of them."""
 
-from __future__ import annotations
-
 import threading
 import time
 from asyncio import AbstractEventLoop
@@ -225,7 +223,7 @@ class Pool:
         kind = THREAD if handle.solo else claims[0].batch.kind
         handle.held[kind] += len(claims)
         handle.load[kind] += sum([claim.batch.load for claim in claims])
-        return list(map(Claim.assignment, claims, tickets))
+        return list(map(Claim.assignment, claims, tickets, strict=True))
 
     def _send_start(self, seat: Seat, jobs: list[Assignment], start_by: float) -> None:
         assert seat.resident

@@ -1,7 +1,5 @@
 """Counts what this worker's jobs do, and now and then adds that to the store's statistics."""
 
-from __future__ import annotations
-
 import random
 import threading
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """Which executors exist and where they sit: starting, retiring, killing and replacing them."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 

@@ -1,7 +1,5 @@
 """Walks the store's ready lanes in the background, so that everything runs even if every hint is lost."""
 
-from __future__ import annotations
-
 import time
 
 from fairlane.model.lane import LaneFilter, group_prefix_of, past

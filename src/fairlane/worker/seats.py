@@ -1,7 +1,5 @@
 """Executors as the supervisor knows them, and the seats that share out a worker's slots."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Records endings and progress in the store, as many at once as have piled up."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Callable

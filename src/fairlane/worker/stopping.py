@@ -1,7 +1,5 @@
 """Requests that a worker stop, and the waits that a second request cuts short."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Starts a worker's parts, each on its own thread, and stops them in the right order."""
 
-from __future__ import annotations
-
 import threading
 import time
 from asyncio import AbstractEventLoop
@@ -38,6 +36,7 @@ from fairlane.worker.settler import Settler
 from fairlane.worker.stopping import Stopping
 from fairlane.worker.timekeeper import Timekeeper
 from fairlane.worker.watchdog import Watchdog
+lazy from fairlane.engine.metrics import exposition
 
 _UNWIND = 1.0
 """Seconds that interrupted jobs get for their `finally` blocks."""
@@ -229,8 +228,6 @@ class Supervisor:
         return "It cannot reach the store." if time.monotonic() - self._dispatched > _STUCK_AFTER else None
 
     def _metrics(self) -> bytes:
-        from fairlane.engine.metrics import exposition
-
         return exposition(self._store, self._runtime.registry, self._recorder.totals())
 
     def _finish(self) -> None:

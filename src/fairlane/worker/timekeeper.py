@@ -1,7 +1,5 @@
 """Fires schedules, and ends waits for signals, as they fall due."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Watches the running jobs: times them out, stops them when asked, and kills what will not stop."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Collection
 from typing import Protocol

@@ -1,7 +1,5 @@
 """Messages on the socket between a supervisor and an executor: a length of four bytes, then MessagePack."""
 
-from __future__ import annotations
-
 from socket import socket
 
 from msgspec import msgpack

@@ -1,7 +1,5 @@
 """Runs a `django.tasks` task as a job: with its context, its signals, and a result that is JSON."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 from collections.abc import Callable
@@ -19,6 +17,7 @@ from fairlane.errors import Fail, Snooze
 from fairlane.job_context import current
 from fairlane.model.details import Details, Failure, lineage
 from fairlane.model.ids import parse_id
+from fairlane.model.parameters import unevaluated_signature
 from fairlane.rules.endings import will_retry
 
 
@@ -76,6 +75,6 @@ def runner_of(task: Task[..., Any], sender: type) -> Callable[..., Any]:
     runner: Any = arun if inspect.iscoroutinefunction(task.func) else run
     update_wrapper(runner, task.func, updated=())
     # Django's arguments arrive as JSON, whatever their hints say.
-    parameters = list(inspect.signature(task.func).parameters.values())[task.takes_context :]
+    parameters = list(unevaluated_signature(task.func).parameters.values())[task.takes_context :]
     runner.__signature__ = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
     return runner  # type: ignore[no-any-return]

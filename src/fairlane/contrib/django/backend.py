@@ -1,6 +1,4 @@
-"""A backend for Django 6's `django.tasks`. Each of its tasks becomes a task of the project's app."""
-
-from __future__ import annotations
+"""A backend for Django's `django.tasks`. Each of its tasks becomes a task of the project's app."""
 
 import sys
 from collections.abc import Iterable, Mapping

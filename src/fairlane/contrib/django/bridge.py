@@ -1,7 +1,5 @@
 """Answers a Django request with an ASGI app, under WSGI and ASGI alike, streams included."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import threading
@@ -9,14 +7,12 @@ from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
 from contextvars import Context
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
-
-if TYPE_CHECKING:
-    from starlette.types import ASGIApp, Message, Scope
+lazy from starlette.types import ASGIApp, Message, Scope
 
 
 @cache

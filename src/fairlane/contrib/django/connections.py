@@ -1,7 +1,5 @@
 """Treats a job as Django treats a request: no stale database connection goes in, and none is left behind."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Iterator
 from contextlib import (
     AbstractAsyncContextManager,

@@ -1,12 +1,10 @@
 """The app's runtime, as Django's settings, apps and threads shape it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from importlib import import_module
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import django
 from asgiref.sync import async_to_sync, sync_to_async
@@ -25,9 +23,7 @@ from fairlane.job import Job
 from fairlane.model.call import JobOptions
 from fairlane.model.draft import Draft
 from fairlane.store.url import StoreUrl
-
-P = ParamSpec("P")
-T = TypeVar("T")
+lazy from fairlane.worker.loading import import_included
 
 _NOT_INSTALLED = 'Add "fairlane.contrib.django" to INSTALLED_APPS, and set Django up before using its app.'
 
@@ -59,8 +55,6 @@ class DjangoRuntime(HostedRuntime):
     def set_up(self) -> None:
         if self._is_set_up:
             return
-        from fairlane.worker.loading import import_included
-
         if not (django_settings.configured or os.environ.get(ENVIRONMENT_VARIABLE)):
             raise WorkerError(f"Set {ENVIRONMENT_VARIABLE}, or run this as: python manage.py fairlane ...")
         if not apps.ready:
@@ -75,8 +69,7 @@ class DjangoRuntime(HostedRuntime):
         self._is_set_up = True
         try:
             import_included(self)
-            if django.VERSION >= (6, 0):
-                import_module("fairlane.contrib.django.backend").adopt_tasks_of(self.registry.include)
+            import_module("fairlane.contrib.django.backend").adopt_tasks_of(self.registry.include)
         except BaseException:
             self._is_set_up = False
             raise
@@ -106,10 +99,10 @@ class DjangoRuntime(HostedRuntime):
     def commit_for_test(self) -> None:
         transactions.commit_for_test()
 
-    def to_async(self, function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
+    def to_async[**P, T](self, function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
         return sync_to_async(function)
 
-    def run_async(self, coroutine: Coroutine[Any, Any, T]) -> T:
+    def run_async[T](self, coroutine: Coroutine[Any, Any, T]) -> T:
         async def wait() -> T:
             return await coroutine
 

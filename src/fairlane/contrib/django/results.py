@@ -1,7 +1,5 @@
 """Describes a job as `django.tasks` does."""
 
-from __future__ import annotations
-
 import builtins
 import re
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Reads the `FAIRLANE` setting, and makes a store's URL of one of Django's databases."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from os import PathLike

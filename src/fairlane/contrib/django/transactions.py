@@ -1,7 +1,5 @@
 """An enqueue inside `atomic()`: it joins the transaction if it can, and otherwise waits for the commit."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """The dashboard, for staff: `path("jobs/", include("fairlane.contrib.django.urls"))`."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from typing import Any

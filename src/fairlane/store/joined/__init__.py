@@ -1,7 +1,5 @@
 """The store as a caller's open transaction sees it. A database library is imported only if the caller has."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 
@@ -9,6 +7,7 @@ from fairlane.store.front import Store
 from fairlane.store.joined.drivers import adapt, adapt_async
 from fairlane.store.joined.joiner import Joiner
 from fairlane.store.joined.transaction import Foreign
+lazy from fairlane.store.joined.relay import relay
 
 
 def within(store: Store, connection: object, write: Callable[[Store], None]) -> None:
@@ -17,8 +16,6 @@ def within(store: Store, connection: object, write: Callable[[Store], None]) -> 
 
 
 async def awithin(store: Store, connection: object, write: Callable[[Store], None]) -> None:
-    from fairlane.store.joined.relay import relay
-
     joiner = _joiner(store)
     await relay(await adapt_async(connection), joiner.threads, partial(joiner.run, write=write))
 

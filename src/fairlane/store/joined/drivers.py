@@ -1,12 +1,13 @@
 """Recognises a caller's connection, and runs statements in the way of its library."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import Any
+
+lazy from psycopg import AsyncCursor, Cursor
+lazy from psycopg.rows import tuple_row
 
 from fairlane.errors import InvalidOption
 from fairlane.store.joined.transaction import (
@@ -106,9 +107,6 @@ def _sqlite3(connection: Any) -> Transaction:
 
 
 def _psycopg(connection: Any) -> Transaction:
-    from psycopg import Cursor
-    from psycopg.rows import tuple_row
-
     def execute(statement: str, parameters: Parameters) -> Reply:
         with Cursor(connection, row_factory=tuple_row) as cursor:
             return Reply(cursor.execute(statement.encode(), parameters, prepare=False).fetchall())
@@ -171,9 +169,6 @@ async def _async_alchemy_session(session: Any) -> AsyncTransaction:
 
 
 async def _async_psycopg(connection: Any) -> AsyncTransaction:
-    from psycopg import AsyncCursor
-    from psycopg.rows import tuple_row
-
     async def execute(statement: str, parameters: Parameters) -> Reply:
         async with AsyncCursor(connection, row_factory=tuple_row) as cursor:
             await cursor.execute(statement.encode(), parameters, prepare=False)

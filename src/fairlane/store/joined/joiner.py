@@ -1,7 +1,5 @@
 """What one store keeps between enqueues in callers' transactions."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +10,8 @@ from fairlane.store.front import Store
 from fairlane.store.joined.lookout import Lookout
 from fairlane.store.joined.transaction import POSTGRESQL, SQLITE, Foreign, Transaction
 from fairlane.store.joined.view import View
+lazy from fairlane.store.joined.postgres import PostgresHost
+lazy from fairlane.store.joined.sqlite import SqliteHost
 
 
 class Host(Protocol):
@@ -52,11 +52,7 @@ class Joiner:
 
 def _host_of(store: Store) -> tuple[str, Host]:
     if store.url.is_sqlite:
-        from fairlane.store.joined.sqlite import SqliteHost
-
         return SQLITE, SqliteHost(store)
     if store.url.scheme.startswith("postgres"):
-        from fairlane.store.joined.postgres import PostgresHost
-
         return POSTGRESQL, PostgresHost(store)
     raise Foreign(f"The store is {store.url}, which can share no transaction with a SQL database.")

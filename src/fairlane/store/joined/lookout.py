@@ -1,7 +1,5 @@
 """Sends the hints for jobs that joined a transaction, once they are seen to be committed."""
 
-from __future__ import annotations
-
 import atexit
 import logging
 import os

@@ -1,7 +1,5 @@
 """Calls the store's functions on a caller's connection to PostgreSQL."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, cast

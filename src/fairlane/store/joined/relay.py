@@ -1,7 +1,5 @@
 """Runs the engine on a thread, while the caller's own task runs each statement that it asks for."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Executor

@@ -1,7 +1,5 @@
 """Runs the SQLite backend on a caller's connection. Our own would wait for the lock that the caller holds."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress

@@ -1,14 +1,10 @@
 """A caller's transaction, whatever its driver."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from fairlane.errors import InvalidOption
-
-R = TypeVar("R")
 
 POSTGRESQL, SQLITE = "postgresql", "sqlite"
 
@@ -22,7 +18,7 @@ class Reply(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Driven(Generic[R]):
+class Driven[R]:
     dialect: str
     execute: Callable[[str, Parameters], R]
     session: object

@@ -1,17 +1,11 @@
 """What the engine is handed in place of the store."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 from fairlane.errors import StoreError
 from fairlane.model.change import Change, Verdict
 from fairlane.store.contract import Backend
 from fairlane.store.front import Store
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _MOST_CONFLICTS = 1000
 
@@ -37,5 +31,5 @@ class View(Store):
             )
         return verdict
 
-    def _call(self, doing: str, primitive: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def _call[**P, T](self, doing: str, primitive: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return primitive(*args, **kwargs)

@@ -1,7 +1,5 @@
 """The store contract on PostgreSQL."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Iterator, Sequence

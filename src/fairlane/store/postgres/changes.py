@@ -1,22 +1,17 @@
 """Turns a change into a call of one of the functions in writes.sql."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from fairlane.model.change import Change
 from fairlane.model.state import RUNNING
 from fairlane.model.stored import Record
 
-T = TypeVar("T")
-V = TypeVar("V", covariant=True)
-
 _by_id, _by_key = attrgetter("id"), attrgetter("key")
 
 
-class Encoding(Protocol[V]):
+class Encoding[V](Protocol):
     """Binary on our own connections, and text on a caller's."""
 
     def text(self, value: str) -> V: ...
@@ -26,11 +21,11 @@ class Encoding(Protocol[V]):
     def bigints(self, values: Sequence[int]) -> V: ...
 
 
-def apply_arguments(change: Change, to: Encoding[V]) -> list[V]:
+def apply_arguments[V](change: Change, to: Encoding[V]) -> list[V]:
     return [*_records(change, to), *_moves(change, to), *add_jobs_arguments(change, to)]
 
 
-def _records(change: Change, to: Encoding[V]) -> list[V]:
+def _records[V](change: Change, to: Encoding[V]) -> list[V]:
     locked = change.records_written() | change.expect.keys()
     # Whoever ends a lease then moves its running jobs, by version. So a change that only moves running
     # jobs is ordered against that already, and need not queue behind the worker's takes for the lease.
@@ -53,7 +48,7 @@ def _records(change: Change, to: Encoding[V]) -> list[V]:
     ]
 
 
-def _columns(records: Sequence[Record], to: Encoding[V]) -> list[V]:
+def _columns[V](records: Sequence[Record], to: Encoding[V]) -> list[V]:
     return [
         to.texts([record.key for record in records]),
         to.bigints([record.version for record in records]),
@@ -62,7 +57,7 @@ def _columns(records: Sequence[Record], to: Encoding[V]) -> list[V]:
     ]
 
 
-def _moves(change: Change, to: Encoding[V]) -> list[V]:
+def _moves[V](change: Change, to: Encoding[V]) -> list[V]:
     # When there are only moves, the update takes the locks itself.
     locked = sorted(change.jobs_read(), key=_by_id) if change.remove or change.expect_jobs else []
     moved = sorted([new for _, new in change.move], key=_by_id)
@@ -85,7 +80,7 @@ def _moves(change: Change, to: Encoding[V]) -> list[V]:
     ]
 
 
-def add_jobs_arguments(change: Change, to: Encoding[V]) -> list[V]:
+def add_jobs_arguments[V](change: Change, to: Encoding[V]) -> list[V]:
     added, deltas = change.add, change.counts_changed()
     return [
         to.byteas([job.id for job in added]),
@@ -102,6 +97,6 @@ def add_jobs_arguments(change: Change, to: Encoding[V]) -> list[V]:
     ]
 
 
-def _folded(column: list[T]) -> list[T]:
+def _folded[T](column: list[T]) -> list[T]:
     """One value, if it stands for all."""
     return column[:1] if len(column) > 1 and column.count(column[0]) == len(column) else column

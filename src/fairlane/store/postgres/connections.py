@@ -4,8 +4,6 @@ Calls go through psycopg's libpq layer. Its cursors would wait for ever on a ser
 packets and says nothing. Nothing is set for the session, and behind a pooler nothing is prepared.
 """
 
-from __future__ import annotations
-
 import hashlib
 import math
 import selectors

@@ -1,7 +1,5 @@
 """Hints from PostgreSQL: by LISTEN or, where transaction pooling makes that deaf, by polling."""
 
-from __future__ import annotations
-
 import time
 from collections import deque
 from collections.abc import Callable, Sequence

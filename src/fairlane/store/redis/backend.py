@@ -1,7 +1,5 @@
 """The store contract on Redis and Valkey. `lua/prelude.lua` has the map of the keys."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Connections to the one Redis server that holds a namespace: alone, in a cluster, or under Sentinel."""
 
-from __future__ import annotations
-
 import math
 import time
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Finds a namespace's primary, by asking a cluster's nodes or the Sentinels."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any

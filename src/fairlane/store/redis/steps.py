@@ -1,7 +1,5 @@
 """Turns a change into the steps of `apply.lua`, so that Lua does next to nothing for each job."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from struct import Struct

@@ -1,7 +1,5 @@
 """The store contract on SQLite."""
 
-from __future__ import annotations
-
 import re
 import sqlite3
 import time

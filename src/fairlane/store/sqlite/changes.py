@@ -1,7 +1,5 @@
 """Writes a change, and keeps the counts, inside a transaction that the caller has begun."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """One process's connections to a SQLite file: locking, checkpoints and forks."""
 
-from __future__ import annotations
-
 import os
 import random
 import sqlite3

@@ -4,8 +4,6 @@ SQLite cannot wake another process, and polling it is either slow or costly. So 
 port into the file, with a token that marks the datagrams that are meant for it.
 """
 
-from __future__ import annotations
-
 import os
 import socket
 import time

@@ -3,8 +3,6 @@
 `executemany` takes the GIL back after each row, so a worker's other threads would hold up its writes.
 """
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Sequence
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """An executor process: `python -m fairlane.worker.executor SOCKET BOARD`, with two file descriptors."""
 
-from __future__ import annotations
-
 import faulthandler
 import fcntl
 import gc
@@ -43,7 +41,7 @@ def main() -> None:
     os.register_at_fork(after_in_child=connection.close)
     try:
         _serve(connection, board)
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         _die()
 
 

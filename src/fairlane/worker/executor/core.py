@@ -1,7 +1,5 @@
 """An executor: takes orders, and reports what has ended since its last report."""
 
-from __future__ import annotations
-
 import itertools
 import threading
 import time

@@ -1,7 +1,5 @@
 """The event loop that runs async jobs."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import threading

@@ -1,7 +1,5 @@
 """Runs an app's lifespans and middleware, whichever of them and of the jobs are async."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import (

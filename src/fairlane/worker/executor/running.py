@@ -1,7 +1,5 @@
 """Runs one job, and turns whatever happens into an `Ending`."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from collections.abc import Callable

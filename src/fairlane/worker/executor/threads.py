@@ -1,7 +1,5 @@
 """The threads that run sync jobs."""
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable

@@ -3,7 +3,6 @@
 import uuid
 from datetime import timedelta
 
-import django
 import pytest
 from asgiref.sync import async_to_sync
 from django.db.transaction import atomic, set_rollback
@@ -16,7 +15,6 @@ from store.models import Order
 from store.tasks import echo
 
 from fairlane import InvalidArguments, JobCancelled, Retry
-from fairlane.contrib.django.backend import FairlaneTask
 from fairlane.testing import harness
 
 
@@ -96,19 +94,12 @@ def test_fairlanes_options_give_a_task_retries_and_a_tenant(app, sent):
 def slow(): ...
 
 
-def as_django_6_1_defines(function, **options):
-    return FairlaneTask(
-        func=function, priority=0, backend="default", queue_name="default", run_after=None, **options
-    )
-
-
 def test_options_come_from_the_backend_and_then_from_the_task(app):
     backend = {"BACKEND": "fairlane.contrib.django.backend.FairlaneBackend"}
     with override_settings(TASKS={"default": backend | {"OPTIONS": {"REQUIRES": "gpu", "timeout": 5}}}):
-        define = task if django.VERSION >= (6, 1) else as_django_6_1_defines
         with pytest.raises(InvalidTask, match='Did you mean "timeout"'):
-            define(slow, fairlane={"timeuot": 7})
-        result = define(slow, fairlane={"timeout": 7}).enqueue()
+            task(slow, fairlane={"timeuot": 7})
+        result = task(slow, fairlane={"timeout": 7}).enqueue()
     assert app.job(result.id).info().requires == {"gpu"}
     assert app._runtime.registry.tasks.pop(result.task.module_path).timeout == 7
 

@@ -1,12 +1,8 @@
 import os
 
-import django
-
 from fairlane.contrib.django import app
+from store.djangos_tasks import *  # noqa: F403
 from store.models import Order
-
-if django.VERSION >= (6, 0):
-    from store.djangos_tasks import *  # noqa: F403
 
 
 @app.task
