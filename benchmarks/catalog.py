@@ -12,6 +12,8 @@ class System:
     stores: tuple[str, ...]
     packages: tuple[str, ...] = ()
     """What to install, for a peer that is not in the main environment."""
+    base_python: str | None = None
+    """For a peer that has no build for this Python."""
 
     @property
     def is_fairlane(self) -> bool:
@@ -29,6 +31,7 @@ class System:
     def install(self, base_python: str) -> None:
         if not self.packages:
             return
+        base_python = self.base_python or base_python
         stamp = self.python.parents[1] / ".installed"
         wanted = " ".join([base_python, *self.packages])
         if not stamp.exists() or stamp.read_text() != wanted:
@@ -45,7 +48,7 @@ SYSTEMS = {
         System("fairlane", ("sqlite", "postgres", "redis")),
         System("fairlane-async", ("sqlite", "postgres", "redis")),
         System("huey", ("sqlite", "redis")),
-        System("flexiq", ("sqlite", "postgres", "redis")),
+        System("flexiq", ("sqlite", "postgres", "redis"), ("flexiq==2.1.*",), base_python="python3.14"),
         System("pgqueuer", ("postgres",)),
         System("taskiq", ("redis",)),
         System("awa", ("postgres",), ("awa-pg==0.6.*",)),
@@ -53,7 +56,7 @@ SYSTEMS = {
         System("celery", ("redis",), ("celery[redis]==5.7.*",)),
         System("dramatiq", ("redis",), ("dramatiq[redis]==2.2.*",)),
         System("oban", ("postgres",), ("oban==0.7.*", "psycopg[binary,pool]")),
-        System("procrastinate", ("postgres",), ("procrastinate==3.10.*", "psycopg[binary,pool]")),
+        System("procrastinate", ("postgres",), ("procrastinate==3.12.*", "psycopg[binary,pool]")),
         System("saq", ("redis",), ("saq[redis]==0.26.*", "typing-extensions")),
         System("streaq", ("redis",), ("streaq==7.2.*",)),
     )
