@@ -59,6 +59,10 @@ class Server(ABC):
     @abstractmethod
     def _ask_to_exit(self, process: subprocess.Popen[bytes], keep_data: bool) -> None: ...
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def start(self) -> None:
         """Start the server, unless it is running, and return once it answers."""
         if self._process and self._process.poll() is None:

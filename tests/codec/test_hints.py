@@ -1,6 +1,8 @@
 """Hints are evaluated late, and may be aliases, lazy imports, or names that only type checkers know."""
 
 import inspect
+import typing
+import xml
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated
@@ -44,6 +46,25 @@ class Envelope:
     body: Json
 
 
+@dataclass
+class Box[T]:
+    item: T
+
+
+@dataclass
+class Login:
+    key: ApiSecret
+    unknown: Unknown = None
+    unwanted: Unwanted = None
+
+
+type Boxed[T] = Box[T]
+type Several[T = Card] = typing.Sequence[T]
+type Row[*Ts] = tuple[*Ts]
+type Optional = Unwanted | int
+ABSENT = sentinel("ABSENT")
+
+
 def taking(hint):
     def task(value: hint): ...
 
@@ -60,6 +81,13 @@ def taking(hint):
         (tuple[Amount, ...], (Decimal(1),)),
         (dict[str, Json], {"a": [1, {"b": [None, "c"]}]}),
         (Hidden, [1]),
+        (Optional, 1),
+        (Boxed[Card], Box(Card("42"))),
+        (Several, [Card("42")]),
+        (Row[int, Card], (1, Card("42"))),
+        (typing.Mapping[str, Json], {"a": [1]}),
+        (typing.LiteralString, "a"),
+        (Card | ABSENT, Card("42")),
         (frozendict[str, Amount], frozendict(a=Decimal(1))),
     ],
 )
@@ -98,6 +126,25 @@ def test_a_name_that_only_checkers_know_leaves_the_other_hints_in_force():
     def task(a: Unknown, b: list[Unknown], c: Card, d: UUID, e: Unwanted) -> Unknown: ...
 
     assert carry(task, 1, [2], Card("42"), ID, 3) == ((1, [2], Card("42"), ID, 3), {})
+
+
+def test_a_submodule_that_only_checkers_know_is_no_hint():
+    def task(node: xml.not_imported.Node, alias: Optional): ...
+
+    assert carry(task, 1, 2) == ((1, 2), {})
+    assert not SignatureCodec("task", task).has_secrets
+
+
+def test_a_field_that_only_checkers_know_is_named_and_hides_no_secret():
+    with pytest.raises(InvalidArguments, match=r'"value".*not imported at run time.*Unknown'):
+        carry(taking(Login), Login("a"))
+    assert SignatureCodec("task", taking(Login)).has_secrets
+
+
+def test_a_generic_task_keeps_its_hints():
+    def task[T, **P](box: "Box[T]", *args: P.args, **kwargs: P.kwargs): ...  # noqa: UP037
+
+    assert carry(task, Box(1), 2, more=3) == ((Box(1), 2), {"more": 3})
 
 
 def test_declaring_evaluates_no_hint():

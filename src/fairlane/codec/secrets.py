@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from annotationlib import Format
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from msgspec import Struct, to_builtins
 
+from fairlane.codec.aliases import UNRESOLVED
 from fairlane.model.details import Failure, Progress
 from fairlane.model.info import JobInfo
 from fairlane.model.overview import ErrorGroup
@@ -70,13 +72,13 @@ def holds_secret(hint: Any) -> bool:
         if any("Secret" in getattr(base, "__name__", "") for base in getattr(kind, "__mro__", [kind])):
             return True
         pending += get_args(each)
-        with suppress(NameError):  # a NewType and a `type` statement each stand for another hint
+        with suppress(*UNRESOLVED):  # a NewType and a `type` statement each stand for another hint
             pending += [getattr(kind, "__supertype__", None), getattr(kind, "__value__", None)]
         if fields := getattr(kind, "model_fields", None):
             pending += [field.annotation for field in fields.values()]
         elif isinstance(kind, type):
-            with suppress(NameError, TypeError):
-                pending += get_type_hints(kind).values()
+            with suppress(*UNRESOLVED, TypeError):
+                pending += get_type_hints(kind, format=Format.FORWARDREF).values()
     return False
 
 

@@ -14,6 +14,7 @@ from typing import Any, get_type_hints
 
 from msgspec import Raw, msgpack
 
+from fairlane.codec.aliases import UNRESOLVED
 from fairlane.codec.secrets import is_secret
 from fairlane.codec.tags import decode_untyped, encode_tagged, tagged
 from fairlane.codec.value import Unfit, ValueCodec, explain
@@ -154,12 +155,14 @@ class SignatureCodec:
     def resolve(self, annotation: Any) -> Any:
         if annotation is inspect.Signature.empty:
             return Any
-        names = getattr(inspect.unwrap(self._function), "__globals__", {})
+        function = inspect.unwrap(self._function)
+        names = getattr(function, "__globals__", {})
+        own = {each.__name__: each for each in getattr(function, "__type_params__", ())}
         try:
             return get_type_hints(
-                SimpleNamespace(__annotations__={"_": annotation}), names, include_extras=True
+                SimpleNamespace(__annotations__={"_": annotation}), names, own, include_extras=True
             )["_"]
-        except NameError, ImportError:
+        except UNRESOLVED:
             # Imported only for type checkers. Whatever then needs the hint to arrive intact is refused.
             return Any
 

@@ -6,7 +6,7 @@ from typing import Any, get_args, get_origin
 
 from msgspec import Raw, ValidationError, msgpack, to_builtins
 
-from fairlane.codec.aliases import expanded
+from fairlane.codec.aliases import UNRESOLVED, expanded
 from fairlane.codec.compare import difference, equal
 from fairlane.codec.hooks import dec_hook, enc_hook
 from fairlane.codec.tags import decode_untyped, encode_tagged, tagged, untag
@@ -28,6 +28,8 @@ class ValueCodec:
             self._decoders = [_decoder(hint)]
         except RecursionError:
             raise Unfit("a field in its type hint has an alias that holds itself; use Any there") from None
+        except UNRESOLVED as error:
+            raise Unfit(f"its type hint needs a name that is not imported at run time ({error})") from None
         except TypeError as error:
             if get_origin(hint) is not UnionType:
                 raise Unfit(f"its type hint cannot be decoded ({error})") from None

@@ -27,9 +27,14 @@ _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 _PREPARE_AFTER = 5
 
 
+class _Unattended(psycopg.Connection[Any]):
+    def __del__(self, *_: Any) -> None:
+        """No warning, as programs need not close their app. libpq's handle closes when it is collected."""
+
+
 class Connection:
     def __init__(self, settings: dict[str, Any], timeout: float) -> None:
-        self._connection = psycopg.connect(autocommit=True, **settings)
+        self._connection = _Unattended.connect(autocommit=True, **settings)
         self._libpq = self._connection.pgconn
         self._libpq.notify_handler = None
         self._rows = Transformer(self._connection)

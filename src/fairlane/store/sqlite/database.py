@@ -34,6 +34,14 @@ class _Line:
             self.connection = None
 
 
+def _hang_up_idle(*lines: _Line) -> None:
+    """Programs need not close their app, and `sqlite3` warns of a connection that is left open."""
+    for line in lines:
+        if line.lock.acquire(blocking=False):  # at exit, a daemon thread may be using it
+            line.hang_up()
+            line.lock.release()
+
+
 class Database:
     def __init__(self, path: Path, synchronous: str, timeout: float) -> None:
         self._path = path
@@ -45,6 +53,7 @@ class Database:
         self._reader = _Line()
         with _registry_lock:
             _databases.add(self)
+        weakref.finalize(self, _hang_up_idle, self._writer, self._reader)
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
