@@ -12,6 +12,7 @@ NAMES = ("sqlite", "postgres", "redis")
 class Store:
     name: str
     title: str
+    server: servers.Server | None = None
 
     def empty(self, folder: Path) -> str:
         """Drop what the last trial left, and return the URL of an empty store."""
@@ -39,7 +40,7 @@ class Postgres(Store):
     name, title = "postgres", "PostgreSQL"
 
     def __init__(self, server: servers.Postgres) -> None:
-        self._server = server
+        self.server = server
         self._url = f"{server.url.rpartition('/')[0]}/bench"
 
     def empty(self, folder: Path) -> str:
@@ -48,11 +49,11 @@ class Postgres(Store):
             "create database bench",
             "checkpoint",
         ):
-            self._server.sql(statement)
+            self.server.sql(statement)
         return self._url
 
     def after_fill(self) -> None:
-        self._server.sql("analyze", url=self._url)
+        self.server.sql("analyze", url=self._url)
 
     def size(self, url: str) -> int:
         import psycopg
@@ -65,12 +66,12 @@ class Redis(Store):
     name, title = "redis", "Redis"
 
     def __init__(self, server: servers.Redis) -> None:
-        self._server = server
+        self.server = server
 
     def empty(self, folder: Path) -> str:
-        if (reply := self._server.ask("FLUSHALL")) != "+OK":
+        if (reply := self.server.ask("FLUSHALL")) != "+OK":
             raise servers.ServerError(f"Redis refused FLUSHALL: {reply}")
-        return self._server.url
+        return self.server.url
 
     def size(self, url: str) -> int:
         import redis

@@ -25,24 +25,28 @@ def peak_megabytes(pid: int, until: Callable[[], bool]) -> float:
 
 def cpu_percent(pid: int, seconds: float) -> float:
     """The share of one core that is used over the next `seconds`."""
-    before, start = _cpu_seconds(pid), time.monotonic()
+    before, start = cpu_seconds(pid), time.monotonic()
     time.sleep(seconds)
-    return 100 * max(0, _cpu_seconds(pid) - before) / (time.monotonic() - start)
+    return 100 * max(0, cpu_seconds(pid) - before) / (time.monotonic() - start)
 
 
 def settle(pids: Sequence[int], seconds: float) -> float:
     """Wait for a second in which every worker is quiet. Returns when it began, or infinity if none came."""
     deadline = time.monotonic() + seconds
     while (start := time.monotonic()) < deadline:
-        before = {pid: _cpu_seconds(pid) for pid in pids}
+        before = {pid: cpu_seconds(pid) for pid in pids}
         time.sleep(QUIET_SECONDS)
-        if all(100 * (_cpu_seconds(pid) - before[pid]) / QUIET_SECONDS < QUIET_PERCENT for pid in pids):
+        if all(100 * (cpu_seconds(pid) - before[pid]) / QUIET_SECONDS < QUIET_PERCENT for pid in pids):
             return start
     return math.inf
 
 
-def _cpu_seconds(pid: int) -> float:
+def cpu_seconds(pid: int) -> float:
     return _total(pid, lambda process: sum(process.cpu_times()[:4]))  # with children that have ended
+
+
+def own_cpu_seconds(pid: int) -> float:
+    return sum(psutil.Process(pid).cpu_times()[:2])
 
 
 def _total(pid: int, read: Callable[[psutil.Process], float]) -> float:

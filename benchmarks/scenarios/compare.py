@@ -62,7 +62,7 @@ def _entries(options: argparse.Namespace, stores: list[Store]) -> list[ratios.En
         try:
             entry.system.install(options.python)
         except (OSError, subprocess.CalledProcessError) as error:
-            sys.exit(f"Could not install {entry.system.name}: {error}\nName another --python, or other --systems.")
+            sys.exit(f"Could not install {entry.system.name}: {error}\nSee --python and --systems.")
     return entries
 
 
