@@ -67,6 +67,17 @@ def test_a_hint_can_only_bring_a_lane_forward_and_a_reading_can_put_it_back(know
     assert scheduler.pick(0) == first
 
 
+def test_ids_are_passed_over_only_at_the_floor_and_until_the_next_hint(known):
+    [only] = learn(known, [lane("a")])
+    entry = known.get(only.key)
+    entry.move_past(entry.floor - 1, b"earlier")
+    assert entry.after == b""
+    entry.move_past(entry.floor, b"tied")
+    assert entry.after == b"tied"
+    known.hint(only.key, entry.rank, entry.floor)
+    assert entry.after == b""
+
+
 def test_a_lane_that_makes_way_leaves_its_gate(known):
     [waiting] = learn(known, [lane("waiting")])
     known.gates.shut(known.entry(waiting), "limit", ("topic",), 5, 0)

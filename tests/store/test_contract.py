@@ -143,6 +143,15 @@ def test_a_change_may_be_larger_than_luas_stack(leased):
     assert len(leased.get(ids(jobs))) == 9000
 
 
+def test_a_take_that_may_pass_over_ids_does_so_only_at_the_floors_rank(leased):
+    later, first, second, last = add(leased, new(A, T + 1), new(), new(), new(A, T + 2))
+    assert ids(leased.take(LEASE, T, [Want(A, 1)]).jobs) == [first.id]
+    plan = [Want(A, 2, T, first.id)]
+    assert ids(leased.peek(plan).jobs) == [second.id, later.id]
+    taken = leased.take(LEASE, T + 1, plan)
+    assert (ids(taken.jobs), taken.heads) == ([second.id, later.id], {A: last.rank})
+
+
 def test_take_follows_the_plan_and_then_rank_and_reports_heads(leased):
     late, early, tied, last, other = add(leased, new(A, T + 2), new(A, T), new(A, T), new(A, T + 9), new(B))
     add(leased, new(A, T - 5, state=SCHEDULED))

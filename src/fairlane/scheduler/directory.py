@@ -25,6 +25,8 @@ class Entry(Struct, gc=False, eq=False):
     gate: Gate | None = None
     spacing: float | None = None
     """How far apart the ranks of its jobs were, when some were last taken."""
+    after: bytes = b""
+    """The id of the last job taken, if it had the floor's rank and nothing has been learnt since."""
 
     def show(self) -> None:
         if not self.shown:
@@ -35,6 +37,10 @@ class Entry(Struct, gc=False, eq=False):
         if self.shown:
             self.shown = False
             self.scheduler.withdraw(self.lane)
+
+    def move_past(self, rank: int, id: bytes) -> None:
+        if rank == self.floor:
+            self.after = id
 
     def rerank(self, rank: int) -> None:
         if rank != self.rank:
@@ -80,7 +86,7 @@ class Directory:
     def learn(self, key: str, rank: int, floor: int) -> None:
         """The lane's first job has this rank."""
         if entry := self._by_key.get(key):
-            entry.floor = floor
+            entry.floor, entry.after = floor, b""
             entry.rerank(rank)
             return
         lane = Lane.parse(key)

@@ -28,6 +28,8 @@ class Want(NamedTuple):
     jobs: int
     floor: int = 0
     """Ranks below this may be passed over, which lets a store skip its dead index entries."""
+    after: bytes = b""
+    """So may ids up to this one, at the floor's own rank. Jobs that fell due together all have one rank."""
 
 
 class Taken(NamedTuple):

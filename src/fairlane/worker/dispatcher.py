@@ -204,6 +204,9 @@ class Dispatcher:
         self._unanswered = None
         self._place(turns, claims)
         self._planner.review(lines, {line.entry.key: len(each) for line, each in claims.items()}, heads)
+        for line in plain.values():
+            if started := claims.get(line):
+                line.entry.move_past(started[-1].job.rank, started[-1].job.id)
         if round:
             self._admitter.send_to_gates(round, self._directory, sequence)
 

@@ -60,7 +60,7 @@ class Line(Struct, eq=False):
     """How many of them the lane's rank has been moved past."""
 
     def want(self) -> Want:
-        return Want(self.entry.key, self.jobs, self.entry.floor)
+        return Want(self.entry.key, self.jobs, self.entry.floor, self.entry.after)
 
 
 Turn = tuple[Line, int]

@@ -203,5 +203,5 @@ class PostgresBackend:
 
 
 def _plan(plan: Sequence[Want]) -> list[bytes]:
-    lanes, jobs, floors = zip(*plan, strict=True)
-    return [texts(lanes), integers(jobs), bigints(floors), bigint(MAX_TAKE_BYTES)]
+    lanes, jobs, floors, afters = zip(*plan, strict=True)
+    return [texts(lanes), integers(jobs), bigints(floors), byteas(afters), bigint(MAX_TAKE_BYTES)]

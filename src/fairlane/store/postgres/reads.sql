@@ -90,15 +90,16 @@ CREATE FUNCTION ns.facts() RETURNS TABLE (name text, value text) LANGUAGE sql AS
 $$;
 
 -- One job more than is wanted comes from each lane, and that, like those past the room, has no payload.
-CREATE FUNCTION ns.peek(lanes text[], wants integer[], floors bigint[], room bigint) RETURNS SETOF ns.job
-LANGUAGE plpgsql STABLE BY_INDEX AS $$
+CREATE FUNCTION ns.peek(lanes text[], wants integer[], floors bigint[], afters bytea[], room bigint)
+RETURNS SETOF ns.job LANGUAGE plpgsql STABLE BY_INDEX AS $$
 BEGIN
     RETURN QUERY SELECT 1, j.at, ''::text, j.version, j.id, w.lane, j.rank, j.created, j.details,
         CASE WHEN j.nth <= w.want AND sum(j.size) OVER (ROWS UNBOUNDED PRECEDING) - j.size <= room THEN j.payload END,
         ''::bytea
-    FROM unnest(lanes, wants, floors) AS w (lane, want, floor), LATERAL (
+    FROM unnest(lanes, wants, floors, afters) AS w (lane, want, floor, after), LATERAL (
         SELECT *, octet_length(payload) AS size, row_number() OVER (ORDER BY rank, id) AS nth FROM ns.jobs
-        WHERE state = 1 AND lane = w.lane AND rank >= w.floor AND rank >= 0 ORDER BY rank, id LIMIT w.want + 1
+        WHERE state = 1 AND lane = w.lane AND (rank, id) > (w.floor, w.after) AND rank >= 0
+        ORDER BY rank, id LIMIT w.want + 1
     ) j;
 END $$;
 

@@ -123,7 +123,7 @@ END $$;
 -- Returns the jobs in no order, then a row of version 0 for each lane's next head.
 -- A fenced take returns one row that has no lane.
 CREATE FUNCTION ns.take(
-    lease_key text, sequence bigint, lanes text[], wants integer[], floors bigint[], room bigint
+    lease_key text, sequence bigint, lanes text[], wants integer[], floors bigint[], afters bytea[], room bigint
 ) RETURNS TABLE (lane text, rank bigint, id bytea, version integer, created bigint, details bytea, payload bytea)
 LANGUAGE plpgsql BY_INDEX AS $$
 #variable_conflict use_column
@@ -135,9 +135,9 @@ BEGIN
         WITH picked AS (
             SELECT * FROM (
                 SELECT w.line, head.ctid, sum(head.size) OVER (ROWS UNBOUNDED PRECEDING) - head.size AS size_before
-                FROM unnest(lanes, wants, floors) WITH ORDINALITY AS w (lane, want, floor, line), LATERAL (
+                FROM unnest(lanes, wants, floors, afters) WITH ORDINALITY AS w (lane, want, floor, after, line), LATERAL (
                     SELECT j.ctid, octet_length(j.payload) AS size FROM ns.jobs j
-                    WHERE j.state = 1 AND j.lane = w.lane AND j.rank >= w.floor AND j.rank >= 0
+                    WHERE j.state = 1 AND j.lane = w.lane AND (j.rank, j.id) > (w.floor, w.after) AND j.rank >= 0
                     ORDER BY j.rank, j.id LIMIT w.want FOR UPDATE SKIP LOCKED
                 ) head
             ) sized WHERE size_before <= room
@@ -158,8 +158,9 @@ BEGIN
         RETURN;
     END IF;
     RETURN QUERY SELECT w.lane, head.rank, NULL::bytea, 0, NULL::bigint, NULL::bytea, NULL::bytea
-    FROM unnest(lanes, floors) AS w (lane, floor), LATERAL (
-        SELECT j.rank FROM ns.jobs j WHERE j.state = 1 AND j.lane = w.lane AND j.rank >= w.floor AND j.rank >= 0
+    FROM unnest(lanes, floors, afters) AS w (lane, floor, after), LATERAL (
+        SELECT j.rank FROM ns.jobs j
+        WHERE j.state = 1 AND j.lane = w.lane AND (j.rank, j.id) > (w.floor, w.after) AND j.rank >= 0
         ORDER BY j.rank LIMIT 1
     ) head;
 END $$;

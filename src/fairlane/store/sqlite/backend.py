@@ -180,7 +180,7 @@ class SqliteBackend:
 
     def _look(self, connection: sqlite3.Connection, plan: Sequence[Want]) -> Taken:
         seen, room = Taken([], {}), MAX_TAKE_BYTES
-        for lane, wanted, _ in plan:
+        for lane, wanted, *_ in plan:
             rows = connection.execute(self._sql["ready"], (lane, wanted + 1))
             for at, version, id, rank, created, details, payload in rows:
                 if room < 0 or not wanted:
