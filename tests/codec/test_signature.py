@@ -50,7 +50,7 @@ def test_none_fits_a_parameter_whose_default_is_none():
 
 
 def test_hints_in_quotes_are_resolved_and_those_that_cannot_be_count_as_none():
-    def task(id: UUID, other: OnlyForTypeCheckers): ...  # noqa: F821
+    def task(id: "UUID", other: "OnlyForTypeCheckers"): ...  # noqa: F821, UP037
 
     assert carry(task, ID, (1, 2)) == ((ID, (1, 2)), {})
 
