@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from fairlane.app import App
 from fairlane.errors import InvalidOption, MissingExtra
 from fairlane.model.options import whole_number
 
@@ -12,8 +13,6 @@ except ModuleNotFoundError as error:
     raise MissingExtra.of("The dashboard", "web", error) from error
 
 lazy from starlette.types import ASGIApp
-
-lazy from fairlane.app import App
 
 __all__ = ["ALREADY_AUTHENTICATED", "dashboard", "serve"]
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
-from importlib import import_module
 from typing import Any
 
 import django
@@ -23,6 +22,7 @@ from fairlane.job import Job
 from fairlane.model.call import JobOptions
 from fairlane.model.draft import Draft
 from fairlane.store.url import StoreUrl
+lazy from fairlane.contrib.django.backend import adopt_tasks_of
 lazy from fairlane.worker.loading import import_included
 
 _NOT_INSTALLED = 'Add "fairlane.contrib.django" to INSTALLED_APPS, and set Django up before using its app.'
@@ -69,7 +69,7 @@ class DjangoRuntime(HostedRuntime):
         self._is_set_up = True
         try:
             import_included(self)
-            import_module("fairlane.contrib.django.backend").adopt_tasks_of(self.registry.include)
+            adopt_tasks_of(self.registry.include)
         except BaseException:
             self._is_set_up = False
             raise
